@@ -1,0 +1,1 @@
+"""Scoring protocols, data set runs, optimizer comparisons and speed benchmarks."""

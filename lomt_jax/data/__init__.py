@@ -1,0 +1,1 @@
+"""Images, labels, data set readers and the synthetic renderer."""

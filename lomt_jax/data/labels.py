@@ -1,0 +1,60 @@
+"""What a data set holds, whatever its format."""
+
+import zlib
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from jaxtyping import Float
+
+from lomt_jax.data.images import Pixels, load_image
+from lomt_jax.errors import InputError
+
+Polygon = Float[np.ndarray, "vertices 2"]
+Unit = Literal["word", "line", "char"]
+
+
+@dataclass(frozen=True, eq=False)
+class Instance:
+    polygon: Polygon
+    text: str = ""
+    ignore: bool = False  # a don't-care region
+    characters: Float[np.ndarray, "characters 4 2"] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    name: str
+    image: Path | None  # None where only the labels were downloaded
+    instances: list[Instance] = field(default_factory=list)
+    text: str = ""  # of a crop, which is one word or character and has no instances
+    lexicon: tuple[str, ...] = ()
+
+    def pixels(self) -> Pixels:
+        if self.image is None:
+            raise InputError(f"{self.name}: has labels but no image")
+        return load_image(self.image, upright=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    name: str
+    samples: list[Sample]
+    unit: Unit = "word"
+    size: int | None = None  # the long side that suits its text; None for the detector's default
+    cropped: bool = False
+    skipped: Counter[str] = field(default_factory=Counter)  # by reason
+
+    def hold_out(self) -> tuple["Dataset", "Dataset"]:
+        """Training and validation parts. A tenth is held out by name, so every run holds out the same."""
+        parts: tuple[list[Sample], list[Sample]] = ([], [])
+        for sample in self.samples:
+            parts[zlib.crc32(sample.name.encode()) % 10 == 0].append(sample)
+        if not parts[0]:
+            parts = (parts[1], [])
+        return replace(self, samples=parts[0]), replace(self, samples=parts[1])
+
+    def describe_skipped(self) -> str:
+        return ", ".join(f"{count} × {reason}" for reason, count in self.skipped.items())

@@ -1,0 +1,1 @@
+"""From a photograph to polygons: networks, proposals, the shape fit and merging."""

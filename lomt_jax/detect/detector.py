@@ -1,0 +1,136 @@
+"""The pipeline: maps, proposals, starting ribbons, the shape fit, and merging."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import islice
+from typing import Any, TypeVar, overload
+
+import jax
+import numpy as np
+import shapely
+from jaxtyping import Float
+
+from lomt_jax import devices, optim
+from lomt_jax import weights as stored
+from lomt_jax.data.images import ImageSource, Pixels, load_image
+from lomt_jax.detect.east import East
+from lomt_jax.detect.merge import merge
+from lomt_jax.detect.patches import Patch, make_patch
+from lomt_jax.detect.presets import PRESETS, Preset
+from lomt_jax.detect.proposals import Proposal
+from lomt_jax.detect.results import Detections
+from lomt_jax.detect.scene import MapMaker, Scene
+from lomt_jax.detect.shape_fit import ShapeFit, fit_shapes
+from lomt_jax.errors import InputError, choose
+from lomt_jax.geometry.ribbon import VERTICES
+from lomt_jax.prefetch import prefetch
+
+Source = TypeVar("Source")
+Outlines = Float[np.ndarray, "instances 14 2"]
+
+BATCH_PIXELS = 40_000_000  # of the originals, which bounds memory whatever their size
+BATCH_IMAGES = 8
+
+
+@cache
+def _shape_fitter(**settings: Any) -> devices.RowMap:
+    def fit(shared: tuple, patches: Patch) -> ShapeFit:
+        seed, optimizer = shared
+        return fit_shapes(jax.random.key(seed), patches, optimizer, **settings)
+
+    return devices.RowMap(fit, per_device=16 if jax.default_backend() == "cpu" else 256)
+
+
+@dataclass(eq=False)
+class Detector:
+    preset: Preset
+    network: East | None = None
+    lines: bool = False
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        self._add_maps = MapMaker(self.network) if self.network else list
+
+    @classmethod
+    def load(
+        cls,
+        preset: str | Preset = "default",
+        *,
+        optimizer: optim.Optimizer | str | None = None,
+        weights: str | os.PathLike[str] | None = None,
+        size: int | None = None,
+        lines: bool = False,
+        evaluations: int | None = None,
+        icmn: str | os.PathLike[str] | None = None,
+        seed: int = 0,
+    ) -> "Detector":
+        """`size` is the long side that images are scaled to. `weights` and `icmn` replace shipped models."""
+        chosen = choose("preset", preset, PRESETS) if isinstance(preset, str) else preset
+        if isinstance(optimizer, str):
+            optimizer = optim.by_name(optimizer)
+        if not chosen.uses_network and (weights or optimizer):
+            raise InputError("this preset has no network and no shape fit, so it takes no weights or optimizer")
+        changes: dict[str, Any] = {"optimizer": optimizer, "size": size, "evaluations": evaluations}
+        chosen = replace(chosen, **{name: value for name, value in changes.items() if value is not None})
+        if icmn is not None:
+            chosen = chosen.with_icmn(icmn, lines)
+        network = stored.load(East, weights or stored.shipped("east")) if chosen.uses_network else None
+        return cls(chosen, network, lines, seed)
+
+    @overload
+    def __call__(self, images: ImageSource) -> Detections: ...
+    @overload
+    def __call__(self, images: Sequence[ImageSource]) -> list[Detections]: ...
+    def __call__(self, images: Any) -> Detections | list[Detections]:
+        """A path, bytes, PIL image or RGB array; or a list of them, which gives a list."""
+        if isinstance(images, list | tuple):
+            return list(self.stream(images))
+        return self.detect(self._add_maps([Scene.of(load_image(images), self.preset.size)]))[0]
+
+    def stream(self, sources: Iterable[Source], load: Callable[[Any], Pixels] = load_image) -> Iterator[Detections]:
+        """Results in order, in flat memory, with decoding overlapped with compute."""
+        for scenes in self.scenes(sources, load):
+            yield from self.detect(scenes)
+
+    def scenes(self, sources: Iterable[Source], load: Callable[[Any], Pixels] = load_image) -> Iterator[list[Scene]]:
+        """Batches of scaled images with their maps."""
+        batch: list[Scene] = []
+        for scene in prefetch(lambda source: Scene.of(load(source), self.preset.size), sources):
+            batch.append(scene)
+            pixels = sum(scene.original.size // 3 for scene in batch)
+            if len(batch) == BATCH_IMAGES * jax.device_count() or pixels > BATCH_PIXELS:
+                yield self._add_maps(batch)
+                batch = []
+        if batch:
+            yield self._add_maps(batch)
+
+    def detect(self, scenes: list[Scene]) -> list[Detections]:
+        proposals = [self.preset.propose(scene) for scene in scenes]
+        fitted = iter(self.fit([patch for pair in zip(scenes, proposals) for patch in self.patches(*pair)]))
+        outlines = [np.reshape(list(islice(fitted, len(found))), (-1, VERTICES, 2)) for found in proposals]
+        return list(map(self.finish, scenes, proposals, outlines))
+
+    def patches(self, scene: Scene, proposals: list[Proposal]) -> list[Patch]:
+        return [make_patch(proposal, self.preset.start(proposal, scene)) for proposal in proposals]
+
+    def fit(self, patches: list[Patch]) -> Outlines:
+        if not patches:
+            return np.zeros((0, VERTICES, 2))
+        preset = self.preset
+        fitter = _shape_fitter(cost=preset.cost, model=preset.model, evaluations=preset.evaluations, stall=preset.stall)
+        return fitter(devices.replicate((np.uint32(self.seed), preset.optimizer)), devices.stack(patches)).polygons
+
+    def finish(self, scene: Scene, proposals: list[Proposal], outlines: Outlines) -> Detections:
+        polygons, scores = outlines * scene.to_original, np.array([proposal.score for proposal in proposals])
+        rule = self.preset.merge_lines if self.lines else self.preset.merge_words
+        if rule is not None:
+            polygons, scores = merge(polygons, scores, rule)
+        return Detections(_within(polygons, scene.original), scores, scene.original)
+
+
+def _within(polygons: Outlines, image: Pixels) -> Outlines:
+    """Clipped to the image, unless that would flatten part of an outline onto the border."""
+    clipped = polygons.clip(0, image.shape[1::-1])
+    return np.where(shapely.is_valid(shapely.polygons(clipped))[:, None, None], clipped, polygons)

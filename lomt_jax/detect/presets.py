@@ -1,0 +1,51 @@
+"""A preset is a value that picks the pipeline's stages. Vary one with `dataclasses.replace`."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from lomt_jax import optim
+from lomt_jax.detect import shape_costs, starts
+from lomt_jax.detect.east import DEFAULT_SIZE
+from lomt_jax.detect.merge import MergeRule
+from lomt_jax.detect.proposals import Components, Proposal, RotatedBoxes
+from lomt_jax.detect.scene import Scene
+from lomt_jax.detect.shape_fit import EVALUATIONS
+from lomt_jax.detect.shape_models import BEND, POINTS, ShapeModel
+
+WORDS = MergeRule("icmn-words", max_gap=0.5)
+LINES = MergeRule("icmn-lines", max_gap=2.0)
+
+
+@dataclass(frozen=True)
+class Preset:
+    propose: Callable[[Scene], list[Proposal]]
+    start: Callable[[Proposal, Scene], starts.Start]
+    optimizer: optim.Optimizer | None  # None keeps the starting ribbon
+    cost: shape_costs.ShapeCost = shape_costs.overlap
+    model: ShapeModel = BEND
+    evaluations: int = EVALUATIONS
+    stall: optim.Stall | None = None
+    merge_words: MergeRule | None = None
+    merge_lines: MergeRule | None = LINES
+    size: int = DEFAULT_SIZE
+    uses_network: bool = True
+
+    def with_icmn(self, weights: str | os.PathLike[str], lines: bool) -> "Preset":
+        if lines:
+            return replace(self, merge_lines=replace(self.merge_lines or LINES, weights=weights))
+        return replace(self, merge_words=replace(self.merge_words or WORDS, weights=weights))
+
+
+PRESETS = {
+    "default": Preset(Components(), starts.from_pixels, optim.pso(inertia=0.5)),
+    "paper": Preset(
+        RotatedBoxes(),
+        starts.FromCharacters(),
+        optim.pso_tsa(),
+        shape_costs.aggregation,
+        POINTS,
+        stall=optim.Stall(1e-3, 5),
+        merge_words=None,
+    ),
+}

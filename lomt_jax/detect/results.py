@@ -1,0 +1,62 @@
+"""What was found in one image. It can export, draw and crop itself."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import cv2
+import numpy as np
+from jaxtyping import Float
+from PIL import Image
+
+from lomt_jax.data.images import Pixels
+from lomt_jax.geometry.polygons import Polygon, rectangle
+from lomt_jax.geometry.rectify import straighten
+
+GREEN = (0, 230, 90)
+
+
+def draw_polygons(canvas: Pixels, polygons: np.ndarray | list[Polygon], colour: tuple[int, int, int]) -> None:
+    thickness = max(round(max(canvas.shape) / 500), 1)
+    points = [np.rint((polygon - 0.5) * 16).astype(np.int32) for polygon in polygons]
+    cv2.polylines(canvas, points, True, (0, 0, 0), thickness + 1, cv2.LINE_AA, 4)  # shows on any ground
+    cv2.polylines(canvas, points, True, colour, thickness, cv2.LINE_AA, 4)
+
+
+@dataclass(frozen=True, eq=False)
+class Detections:
+    polygons: Float[np.ndarray, "instances 14 2"]  # top edge, then bottom edge, in the upright image
+    scores: Float[np.ndarray, "instances"]
+    image: Pixels = field(repr=False)
+    texts: list[str] | None = None  # from a Reader only
+
+    def __len__(self) -> int:
+        return len(self.polygons)
+
+    def to_dict(self) -> dict[str, Any]:
+        instances = [
+            {"polygon": polygon.astype(float).round(2).tolist(), "score": round(float(score), 4)}
+            for polygon, score in zip(self.polygons, self.scores)
+        ]
+        for instance, text in zip(instances, self.texts or []):
+            instance["text"] = text
+        return {"width": self.image.shape[1], "height": self.image.shape[0], "instances": instances}
+
+    def to_icdar(self, quadrilaterals: bool = True) -> str:
+        """A submission file: whole-pixel corners, clockwise. ICDAR takes four; the curved sets take all."""
+        polygons = map(rectangle, self.polygons) if quadrilaterals else self.polygons
+        return "".join(",".join(str(round(v)) for v in polygon.ravel()) + "\r\n" for polygon in polygons)
+
+    def draw(self) -> Image.Image:
+        canvas = self.image.copy()
+        draw_polygons(canvas, self.polygons, GREEN)
+        scale = max(max(canvas.shape) / 1400, 0.4)
+        for polygon, text in zip(self.polygons, self.texts or []):
+            x, y = np.maximum(polygon[0] - (0, 4), (0, 25 * scale)).astype(int).tolist()
+            (width, height), below = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, scale, 1)
+            cv2.rectangle(canvas, (x, y - height), (x + width, y + below // 2), (0, 0, 0), cv2.FILLED)
+            cv2.putText(canvas, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, scale, GREEN, 1, cv2.LINE_AA)
+        return Image.fromarray(canvas)
+
+    def crops(self, height: int | None = None) -> list[Pixels]:
+        """Each instance, straightened."""
+        return [straighten(self.image, polygon, height) for polygon in self.polygons]

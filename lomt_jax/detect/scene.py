@@ -1,0 +1,91 @@
+"""An image at the detector's scale, and the network's maps of it."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Float
+
+from lomt_jax import devices
+from lomt_jax.data.images import Pixels, resize
+from lomt_jax.detect.east import BOX_STRIDE, MAP_STRIDE, East, EastOutput
+from lomt_jax.detect.resnet import MEAN
+from lomt_jax.errors import InputError
+
+SIZE_RANGE = (32, 4096)
+# Inputs are padded to multiples of this, so that a folder of mixed sizes compiles a few times only.
+SHAPE_STEP = 64
+
+
+class Maps(NamedTuple):
+    """`EastOutput` for one image, without its padding, and with probabilities for logits."""
+
+    score: Float[np.ndarray, "height/2 width/2"]
+    mask: Float[np.ndarray, "height/2 width/2"]
+    distances: Float[np.ndarray, "height/4 width/4 4"]
+    angle: Float[np.ndarray, "height/4 width/4"]
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    original: Pixels
+    pixels: Pixels
+    network_maps: Maps | None = None
+
+    @classmethod
+    def of(cls, original: Pixels, long_side: int) -> "Scene":
+        if not SIZE_RANGE[0] <= long_side <= SIZE_RANGE[1]:
+            raise InputError(f"size must be between {SIZE_RANGE[0]} and {SIZE_RANGE[1]}, not {long_side}")
+        height, width = (max(round(side * long_side / max(original.shape[:2])), 1) for side in original.shape[:2])
+        return cls(original, resize(original, width, height))
+
+    @property
+    def maps(self) -> Maps:
+        if self.network_maps is None:
+            raise InputError("this stage needs a preset with a network")
+        return self.network_maps
+
+    @property
+    def to_original(self) -> Float[np.ndarray, "2"]:
+        return np.divide(self.original.shape[1::-1], self.pixels.shape[1::-1])
+
+    def padded(self) -> Pixels:
+        """The padding depends on this image alone, so its batch mates cannot change its result."""
+        height, width = self.pixels.shape[:2]
+        canvas = np.empty((height + -height % SHAPE_STEP, width + -width % SHAPE_STEP, 3), np.uint8)
+        canvas[:height, :width] = self.pixels
+        canvas[height:] = canvas[:, width:] = MEAN.round()
+        return canvas
+
+
+@cache
+def _compiled(graph: nnx.GraphDef) -> devices.RowMap:
+    def predict(state: Any, images: Array) -> EastOutput:
+        output = nnx.merge(graph, state)(images)
+        return output._replace(score=nnx.sigmoid(output.score), mask=nnx.sigmoid(output.mask))
+
+    # One image already fills a CPU's cores, and stays in its cache.
+    return devices.RowMap(predict, per_device=1 if jax.default_backend() == "cpu" else 4)
+
+
+class MapMaker:
+    """Runs a network on scenes, those of one padded shape together."""
+
+    def __init__(self, network: East) -> None:
+        graph, state = nnx.split(network)
+        self.predict, self.state = _compiled(graph), devices.replicate(nnx.to_pure_dict(state))
+
+    def __call__(self, scenes: list[Scene]) -> list[Scene]:
+        padded, done = [scene.padded() for scene in scenes], list(scenes)
+        for shape in dict.fromkeys(image.shape for image in padded):
+            alike = [index for index, image in enumerate(padded) if image.shape == shape]
+            output = self.predict(self.state, np.stack([padded[index] for index in alike]))
+            for row, index in enumerate(alike):
+                height, width = scenes[index].pixels.shape[:2]
+                strides = (MAP_STRIDE, MAP_STRIDE, BOX_STRIDE, BOX_STRIDE)
+                maps = (m[row, : -(-height // stride), : -(-width // stride)] for m, stride in zip(output, strides))
+                done[index] = replace(scenes[index], network_maps=Maps(*maps))
+        return done

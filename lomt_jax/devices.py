@@ -1,0 +1,73 @@
+"""Spread work over every device of every process, with JAX's own sharding."""
+
+from collections.abc import Callable, Sequence
+from operator import itemgetter
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental import multihost_utils
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+
+def _mesh() -> Mesh:
+    return Mesh(np.array(jax.devices()), ("batch",))
+
+
+def _place(tree: Any, layout: PartitionSpec) -> Any:
+    sharding = NamedSharding(_mesh(), layout)
+
+    def place(leaf: Any) -> jax.Array:
+        array = np.array(leaf)
+        return jax.make_array_from_callback(array.shape, sharding, array.__getitem__)
+
+    return jax.tree.map(place, tree)
+
+
+def replicate(tree: Any) -> Any:
+    """A copy on every device. Every process passes the same values."""
+    return _place(tree, PartitionSpec())
+
+
+def split(tree: Any) -> Any:
+    """Deal the leading axis out to the devices, whose number must divide it."""
+    return _place(tree, PartitionSpec("batch"))
+
+
+def to_local(tree: Any) -> Any:
+    """Replicated or split arrays, whole, in this process's memory."""
+    return multihost_utils.process_allgather(tree, tiled=True) if jax.process_count() > 1 else jax.device_get(tree)
+
+
+def on_any_process(flag: bool) -> bool:
+    return bool(multihost_utils.process_allgather(np.array(flag)).any()) if jax.process_count() > 1 else flag
+
+
+class RowMap:
+    """Runs `function(shared, rows)` on any number of rows, a fixed number at a time on each device.
+
+    The fixed number bounds memory, compiles once, and keeps a row's result independent of the others.
+    """
+
+    def __init__(self, function: Callable[[Any, Any], Any], per_device: int) -> None:
+        self.size = per_device * jax.device_count()
+        layout = PartitionSpec("batch")
+        self.function = jax.jit(
+            jax.shard_map(function, mesh=_mesh(), in_specs=(PartitionSpec(), layout), out_specs=layout, check_vma=False)
+        )
+
+    def __call__(self, shared: Any, rows: Any) -> Any:
+        """`shared` comes from `replicate`. The result is on the host."""
+        count = len(jax.tree.leaves(rows)[0])
+        results: list[Any] = []
+        for first in range(0, count, self.size):
+            chunk = np.minimum(np.arange(first, first + self.size), count - 1)  # padded with the last row
+            results.append(self.function(shared, split(jax.tree.map(itemgetter(chunk), rows))))
+            if len(results) > 2:  # two in flight keep the device busy while the host prepares the next
+                results[-3] = to_local(results[-3])
+        results[-2:] = map(to_local, results[-2:])
+        return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *results)
+
+
+def stack(trees: Sequence[Any]) -> Any:
+    return jax.tree.map(lambda *rows: np.stack(rows), *trees)

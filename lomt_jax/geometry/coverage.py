@@ -1,0 +1,35 @@
+"""How much of a map a polygon covers, from its outline alone.
+
+By Green's theorem, the sum over a region is an integral of column sums along its boundary. That
+reads a few hundred numbers instead of every pixel, and is differentiable in the vertices.
+"""
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from lomt_jax.geometry.masks import Polygon
+
+Table = Float[Array, "height+1 width+2"]
+
+
+def column_sums(image: Float[Array, "height width"]) -> Table:
+    """Sums from the top, with an empty column on each side. Takes NumPy or JAX, and returns the same."""
+    return image.__array_namespace__().pad(image.cumsum(0), ((1, 0), (1, 1)))
+
+
+def coverage(polygon: Polygon, table: Table, samples: int = 4) -> Float[Array, ""]:
+    """The map's sum inside a simple polygon that runs clockwise on the screen, from `samples` per edge."""
+    rows, columns = table.shape
+    edges = jnp.roll(polygon, -1, 0) - polygon
+    shares = ((np.arange(samples) + 0.5) / samples).astype(np.float32)[:, None]
+    x = jnp.clip(polygon[:, 0] + shares * edges[:, 0] + 0.5, 0, columns - 1.001)
+    y = jnp.clip(polygon[:, 1] + shares * edges[:, 1], 0, rows - 1.001)
+    column, row = x.astype(jnp.int32), y.astype(jnp.int32)
+
+    def along_row(row: Array) -> Array:
+        left, right = (table.ravel().at[row * columns + column + k].get(mode="promise_in_bounds") for k in (0, 1))
+        return left + (x - column) * (right - left)
+
+    above, below = along_row(row), along_row(row + 1)
+    return -jnp.sum((above + (y - row) * (below - above)) * edges[:, 0]) / samples

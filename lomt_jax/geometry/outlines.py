@@ -1,0 +1,74 @@
+"""Polygons of 14 vertices on the host: making them from any polygon, cutting and reversing them."""
+
+import numpy as np
+import shapely
+from jaxtyping import Float
+
+from lomt_jax.geometry.centerline import Centerline, fit_centerline
+from lomt_jax.geometry.polygons import Polygon, fill, paired_ious, rectangle, to_shapes
+from lomt_jax.geometry.ribbon import NODES, VERTICES, distances_along
+
+Outline = Float[np.ndarray, "14 2"]
+# Pairs of a top and a bottom point, from one end of the text to the other.
+Rungs = Float[np.ndarray, "rungs 2 2"]
+
+
+def to_rungs(polygon: Polygon) -> Rungs:
+    half = len(polygon) // 2
+    return np.stack([polygon[:half], polygon[: half - 1 : -1]], 1)
+
+
+def from_rungs(rungs: Rungs) -> Polygon:
+    return np.concatenate([rungs[:, 0], rungs[::-1, 1]])
+
+
+def length_and_height(rungs: Rungs) -> tuple[float, float]:
+    return distances_along(rungs.mean(1))[-1], np.hypot(*(rungs[:, 0] - rungs[:, 1]).T).mean()
+
+
+def stretch(rungs: Rungs, start: float = 0, end: float = 1, count: int = NODES) -> Rungs:
+    """Evenly spaced rungs, between two shares of the centerline's length."""
+    travelled = distances_along(rungs.mean(1))
+    wanted = np.linspace(start, end, count) * travelled[-1]
+    return np.stack([np.interp(wanted, travelled, axis) for axis in rungs.reshape(-1, 4).T], -1).reshape(-1, 2, 2)
+
+
+def reverse(outline: Outline) -> Outline:
+    """The same region, read from its other end: upside down."""
+    return np.roll(outline, NODES, 0)
+
+
+def quarter_turn(outline: Outline) -> Outline:
+    """The four corners, read across instead of along."""
+    return from_quadrilateral(outline[[NODES - 1, NODES, VERTICES - 1, 0]])
+
+
+def from_quadrilateral(corners: Float[np.ndarray, "4 2"]) -> Outline:
+    return from_rungs(stretch(to_rungs(corners)))
+
+
+def around(centerline: Centerline, half_width: float) -> Outline:
+    dx, dy = np.gradient(centerline.nodes, axis=0, edge_order=2).T
+    up = half_width * np.stack([dy, -dx], -1) / np.hypot(dx, dy)[:, None]
+    return from_rungs(centerline.nodes[:, None] + np.stack([up, -up], 1))
+
+
+def to_outline(polygon: Polygon) -> Outline:
+    """Any polygon, in either vertex order and from any first vertex, as a top edge and a bottom edge."""
+    polygon = np.asarray(polygon, float)
+    shape = to_shapes([polygon])
+    if shapely.area(shape[0]) == 0:
+        return from_quadrilateral(rectangle(polygon))
+    if len(polygon) % 2 == 0 and len(polygon) <= 64:  # labels usually pair their vertices
+        clockwise = polygon if shapely.LinearRing(polygon).is_ccw else polygon[::-1]  # y points down
+        pairings = (to_rungs(np.roll(clockwise, -shift, 0)) for shift in range(len(polygon) // 2))
+        rungs = min(pairings, key=lambda rungs: length_and_height(rungs)[1])
+        outline = from_rungs(stretch(rungs))
+        if paired_ious(to_shapes([outline]), shape)[0] > 0.85:
+            dx, dy = rungs[-1].mean(0) - rungs[0].mean(0)
+            return reverse(outline) if dx + 0.1 * dy < 0 else outline
+    corner, cell = polygon.min(0), max(np.sqrt(shape[0].area / 1000), np.ptp(polygon, axis=0).max() / 500)
+    canvas = np.zeros(np.ceil(np.ptp(polygon, axis=0) / cell + 1).astype(int)[::-1], np.uint8)
+    fill(canvas, (polygon - corner) / cell, 1)
+    centerline = fit_centerline(corner + (np.argwhere(canvas)[:, ::-1] + 0.5) * cell, cell / 4)
+    return around(centerline, shape[0].area / centerline.length / 2)

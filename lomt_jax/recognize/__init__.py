@@ -1,0 +1,1 @@
+"""From a crop to text: features, classifiers and decoding."""

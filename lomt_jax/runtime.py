@@ -1,0 +1,26 @@
+"""Process-wide settings that make JAX fast on a CPU. The command applies them; a program may."""
+
+import ctypes
+import os
+import platform
+from pathlib import Path
+
+import jax
+
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "lomt_jax")
+
+
+def speed_up() -> None:
+    """Keep compiled programs on disk, and freed memory in the process. Call it before any JAX work."""
+    if jax.config.jax_compilation_cache_dir is None:
+        jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+    if platform.libc_ver()[0] == "glibc":
+        # XLA allocates its scratch space on every call. By default glibc hands blocks that large
+        # back to the kernel, and each call then pays for the page faults again.
+        for option, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, 2**31 - 1)):
+            ctypes.CDLL(None).mallopt(option, value)

@@ -1,0 +1,62 @@
+"""The shipped models, and the weights format: safetensors, so that loading runs no code."""
+
+import json
+import os
+from pathlib import Path
+from typing import Any, TypeVar
+
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save as serialize
+
+from lomt_jax.errors import InputError
+from lomt_jax.files import write_whole
+
+FORMAT_VERSION = 1
+FILE_IN_RUN = "weights.safetensors"
+
+Model = TypeVar("Model", bound=nnx.Module)
+
+
+def shipped(name: str) -> Path:
+    return Path(__file__).with_name(f"{name}.safetensors")
+
+
+def locate(path: str | os.PathLike[str]) -> Path:
+    """The weights file itself, given either it or a training run's folder."""
+    return Path(path, FILE_IN_RUN) if Path(path).is_dir() else Path(path)
+
+
+def _named_parameters(model: nnx.Module) -> dict[str, Any]:
+    return {".".join(map(str, path)): p for path, p in nnx.to_flat_state(nnx.state(model, nnx.Param))}
+
+
+def save(model: Any, path: Path, dtype: type = np.float16) -> None:
+    """Store a module whose `config` holds its constructor's arguments as (name, value) pairs."""
+    header = {"version": FORMAT_VERSION, "model": type(model).__name__, "config": dict(model.config)}
+    tensors = {name: np.ascontiguousarray(p[...], dtype) for name, p in _named_parameters(model).items()}
+    write_whole(path, serialize(tensors, {"lomt_jax": json.dumps(header)}))
+
+
+def load(kind: type[Model], path: str | os.PathLike[str]) -> Model:
+    """Rebuild a saved module from its file, or from the folder of the run that trained it."""
+    path = locate(path)
+    try:
+        with safe_open(path, "numpy") as file:
+            header = json.loads((file.metadata() or {}).get("lomt_jax", "{}"))
+            tensors = file.get_tensors()
+    except (OSError, SafetensorError) as error:
+        raise InputError(f"{path}: cannot read weights: {error}") from error
+    if header.get("model") != kind.__name__:
+        raise InputError(f"{path}: holds {header.get('model', 'foreign')} weights, not {kind.__name__}")
+    if header["version"] > FORMAT_VERSION:
+        raise InputError(f"{path}: weights format {header['version']} needs a newer lomt_jax")
+    model = nnx.eval_shape(lambda: kind(**header["config"], rngs=nnx.Rngs(0)))  # type: ignore[call-arg]
+    parameters = _named_parameters(model)
+    if {name: p.shape for name, p in parameters.items()} != {name: t.shape for name, t in tensors.items()}:
+        raise InputError(f"{path}: the tensors do not fit {kind.__name__}({header['config']})")
+    for name, parameter in parameters.items():
+        parameter.set_value(jnp.asarray(tensors[name].astype(np.float32)))
+    return model

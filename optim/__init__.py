@@ -1,0 +1,24 @@
+"""Swarms and gradient methods behind one interface. Pure JAX; nothing here knows of images."""
+
+from lomt_jax.optim import functions
+from lomt_jax.optim.bees import abc, iabc, mabc
+from lomt_jax.optim.contract import ContractError, check_contract
+from lomt_jax.optim.differential import de, rank_de
+from lomt_jax.optim.evaluator import GRADIENT_COST, Evaluator
+from lomt_jax.optim.evosax_adapter import from_evosax
+from lomt_jax.optim.gradients import gradient, hybrid
+from lomt_jax.optim.grouped_swarm import dghpso
+from lomt_jax.optim.interface import Optimizer, optimizer, static
+from lomt_jax.optim.long_run import minimize_in_chunks
+from lomt_jax.optim.particle_swarm import pso, pso_tsa, qpso
+from lomt_jax.optim.population import Population, random_search
+from lomt_jax.optim.registry import NAMES, by_name, with_settings
+from lomt_jax.optim.search import History, Result, Stall, minimize
+from lomt_jax.optim.space import Box, Space
+
+__all__ = [
+    "GRADIENT_COST", "NAMES", "Box", "ContractError", "Evaluator", "History", "Optimizer", "Population", "Result",
+    "Space", "Stall", "abc", "by_name", "check_contract", "de", "dghpso", "from_evosax", "functions", "gradient",
+    "hybrid", "iabc", "mabc", "minimize", "minimize_in_chunks", "optimizer", "pso", "pso_tsa", "qpso",
+    "random_search", "rank_de", "static", "with_settings",
+]

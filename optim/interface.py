@@ -1,0 +1,38 @@
+"""What an optimizer is: a pytree of hyper-parameters with two pure methods."""
+
+import dataclasses
+from typing import Any, Protocol, TypeVar, dataclass_transform
+
+import jax
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from lomt_jax.errors import InputError
+from lomt_jax.optim.evaluator import Evaluator
+from lomt_jax.optim.space import Space
+
+Progress = Float[Array, ""]
+T = TypeVar("T")
+
+
+class Optimizer(Protocol):
+    def init(self, key: PRNGKeyArray, evaluate: Evaluator, space: Space) -> Any:
+        """The first state."""
+
+    def step(self, key: PRNGKeyArray, state: Any, evaluate: Evaluator, progress: Progress) -> tuple[Any, Any]:
+        """The next state, and diagnostics for the history. `progress` runs from 0 to 1 over the budget."""
+
+
+def static(default: Any = dataclasses.MISSING) -> Any:
+    """A field that decides shapes or code, so that changing it recompiles."""
+    return dataclasses.field(default=default, metadata={"static": True})
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(static,))
+def optimizer(cls: type[T]) -> type[T]:
+    """Make a class a frozen dataclass and a pytree. Fields are traced unless marked `static`."""
+    return jax.tree_util.register_dataclass(dataclasses.dataclass(frozen=True)(cls))
+
+
+def require_particles(name: str, particles: int, least: int) -> None:
+    if not isinstance(particles, int) or particles < least:
+        raise InputError(f"{name} needs a whole number of particles, at least {least}, not {particles!r}")

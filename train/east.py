@@ -1,0 +1,145 @@
+"""Train the EAST network."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import optax
+from flax import nnx
+
+from lomt_jax import devices, weights
+from lomt_jax.data.images import Pixels
+from lomt_jax.data.labels import Dataset, Sample
+from lomt_jax.data.synthetic import render_scene
+from lomt_jax.detect.east import DEFAULT_SIZE, East
+from lomt_jax.detect.resnet import BACKBONES, load_imagenet
+from lomt_jax.detect.detector import Detector
+from lomt_jax.detect.presets import PRESETS
+from lomt_jax.eval.detection import evaluate_detector
+from lomt_jax.errors import InputError, choose
+from lomt_jax.train.augment import random_colours, random_crop
+from lomt_jax.train.east_targets import Targets, east_loss, make_targets
+from lomt_jax.train.loop import Task, Timetable, fit
+from lomt_jax.train.muon import hold_then_fall, muon
+from lomt_jax.train.sources import training_scenes
+
+CACHED_IMAGES = 2500
+
+
+@dataclass(frozen=True)
+class Recipe:
+    backbone: str = "resnet18-narrow"
+    start: str = "shipped"  # "shipped", "imagenet", "random", or a weights file
+    steps: int = 15_000
+    batch: int = 12
+    crop: int = 256
+    optimizer: str = "muon"
+    learning_rate: float = 1e-3
+    backbone_rate: float = 0.5  # as a share of the learning rate
+    freeze_early: bool = True  # the stem and first stage, which take a third of a step's time
+    rendered: float = 0.08  # share of crops with rendered text
+    checkpoint_every: int = 250
+    validate_every: int = 1000
+
+
+RECIPES = {
+    "default": Recipe(),
+    # LOMT §4.1.2. It gives no last step: "until the performance stops improving".
+    "paper": Recipe("resnet50", "imagenet", 75_000, 24, 512, "adam", 1e-3, 1.0, False, 0.0),
+    "tiny": Recipe("tiny", "random", 300, 4, 128, "adam", 3e-3, 1.0, False, 0.0, 100, 100),
+}
+
+
+def make_optimizer(recipe: Recipe) -> optax.GradientTransformation:
+    rate = recipe.learning_rate
+    optimizers = {
+        "muon": muon(hold_then_fall(rate, recipe.steps)),
+        "adam": optax.adam(optax.exponential_decay(rate, 25_000, 0.1, staircase=True, end_value=rate / 100)),
+    }
+
+    def in_backbone(parameters: Any) -> Any:
+        return jax.tree.map_with_path(lambda path, _: path[0].key == "backbone", parameters)
+
+    return optax.chain(
+        optax.clip_by_global_norm(5.0),
+        choose("optimizer", recipe.optimizer, optimizers),
+        optax.masked(optax.scale(recipe.backbone_rate), in_backbone),
+    )
+
+
+def starting_network(recipe: Recipe, seed: int) -> East:
+    if recipe.start not in ("imagenet", "random"):
+        network = weights.load(East, weights.shipped("east") if recipe.start == "shipped" else recipe.start)
+        if (found := dict(network.config)["backbone"]) != recipe.backbone:
+            raise InputError(f"the {recipe.start} weights are of {found}; start {recipe.backbone} from imagenet")
+        return network
+    network = East(recipe.backbone, rngs=nnx.Rngs(seed))
+    if recipe.start == "imagenet":
+        load_imagenet(network.backbone, BACKBONES[recipe.backbone])
+    return network
+
+
+class Crops:
+    """Draws batches of augmented crops with their targets. Every image is as likely as any other."""
+
+    def __init__(self, datasets: Sequence[Dataset], recipe: Recipe, fonts: Sequence[Path] = ()) -> None:
+        self.pool = [(dataset, sample) for dataset in datasets for sample in dataset.samples]
+        self.has_words = any(dataset.unit == "word" for dataset in datasets)
+        self.recipe, self.fonts = recipe, fonts
+        self.pixels = lru_cache(CACHED_IMAGES)(Sample.pixels)
+
+    def __call__(self, rng: np.random.Generator) -> tuple[np.ndarray, Targets]:
+        return devices.stack([self.one(rng) for _ in range(self.recipe.batch)])
+
+    def one(self, rng: np.random.Generator) -> tuple[Pixels, Targets]:
+        dataset, sample = self.pool[rng.integers(len(self.pool))]
+        crop = self.recipe.crop
+        pixels, instances = random_crop(rng, self.pixels(sample), sample.instances, dataset.size or DEFAULT_SIZE, crop)
+        lines_among_words = self.has_words and dataset.unit == "line"
+        if dataset.unit == "word" and rng.random() < self.recipe.rendered:
+            photo = (pixels, instances) if rng.random() < 0.3 else None
+            pixels, instances = render_scene(rng, 3 * crop // 2, 3 * crop // 2, fonts=self.fonts, background=photo)
+            if photo is None:
+                pixels, instances = random_crop(rng, pixels, instances, len(pixels), crop)
+        return random_colours(rng, pixels), make_targets(instances, crop, lines_among_words)
+
+
+def train_east(
+    data: Sequence[Path],
+    out: Path,
+    recipe: Recipe = RECIPES["default"],
+    *,
+    minutes: float | None = None,
+    seed: int = 0,
+    fonts: Sequence[Path] = (),
+) -> Path:
+    """Train on the data sets' training parts, validate on the first one's, and return the weights file."""
+    if recipe.crop % 32 or recipe.batch % jax.device_count():
+        raise InputError(f"the crop must be a multiple of 32, and the batch of {jax.device_count()} (the devices)")
+    datasets, validation = training_scenes(data)
+
+    def validate(network: East) -> dict[str, float]:
+        if not validation.samples:
+            return {}
+        scores = evaluate_detector(Detector(PRESETS["default"], network), validation)
+        return {"precision": scores.precision, "recall": scores.recall, "hmean": scores.hmean}
+
+    def is_early(path: tuple, _: Any) -> bool:
+        return path[:2] == ("backbone", "stem") or path[:3] == ("backbone", "stages", 0)
+
+    may_change = ("steps", "checkpoint_every", "validate_every")
+    settings = {name: value for name, value in asdict(recipe).items() if name not in may_change}
+    task = Task(
+        model=starting_network(recipe, seed),
+        loss=lambda network, batch: east_loss(network(batch[0]), batch[1]),
+        batch=Crops(datasets, recipe, fonts),
+        optimizer=make_optimizer(recipe),
+        validate=validate,
+        settings={"task": "east", "data": [[d.name, len(d.samples)] for d in datasets], "fonts": len(fonts), **settings},
+        frozen=lambda path, parameter: recipe.freeze_early and is_early(path, parameter),
+    )
+    return fit(task, Timetable(recipe.steps, recipe.checkpoint_every, recipe.validate_every, minutes), out, seed)

@@ -1,0 +1,103 @@
+"""What EAST should predict for a crop, and the loss against that."""
+
+from typing import NamedTuple
+
+import cv2
+import jax.numpy as jnp
+import numpy as np
+import optax
+import shapely
+from jaxtyping import Array, ArrayLike, Float
+
+from lomt_jax.data.labels import Instance
+from lomt_jax.detect.east import BOX_STRIDE, MAP_STRIDE, SHRINK, EastOutput
+from lomt_jax.geometry.polygons import fill, level_box, rotation, to_shapes
+
+MIN_THICKNESS = 4.5  # pixels; thinner text cannot be told from texture
+TYPICAL_AREA = 3000
+# A line's label runs across the gaps between its words, which word labels say are not text.
+LINE_WEIGHT = 0.25
+BOX_LOSS_WEIGHT = 0.25
+
+
+class Targets(NamedTuple):
+    score: Float[ArrayLike, "*batch size/2 size/2"]
+    mask: Float[ArrayLike, "*batch size/2 size/2"]
+    weight: Float[ArrayLike, "*batch size/2 size/2"]
+    distances: Float[ArrayLike, "*batch size/4 size/4 4"]
+    angle: Float[ArrayLike, "*batch size/4 size/4"]
+    box_weight: Float[ArrayLike, "*batch size/4 size/4"]
+
+
+def _paint(canvas: np.ndarray, shape: shapely.Geometry, grow: float, value: float) -> None:
+    # OpenCV also paints the pixels that the outline touches, which adds half a pixel.
+    for part in shapely.get_parts(shape.buffer(grow - 0.5, quad_segs=2, join_style="mitre")):
+        if not part.is_empty:
+            fill(canvas, shapely.get_coordinates(part.exterior), value)
+
+
+def make_targets(instances: list[Instance], size: int, lines_among_words: bool = False) -> Targets:
+    near = [i for i in instances if (i.polygon.max(0) > 0).all() and (i.polygon.min(0) < size).all()]
+    shapes = to_shapes([instance.polygon for instance in near])
+    mask, cared = np.zeros((size, size), np.float32), np.ones((size, size), np.float32)
+    owner, weight = np.zeros((size, size), np.int32), np.ones((size, size), np.float32)
+    boxes = np.ones((len(near) + 1, 5), np.float32)
+    for index in np.argsort(-shapely.area(shapes)):  # small instances last, on top
+        instance, shape = near[index], shapes[index]
+        if instance.ignore or 2.5 * shape.area < MIN_THICKNESS * shape.length or shape.is_empty:
+            _paint(cared, shape, 1.5, 0)
+            continue
+        margin = SHRINK * shape.area / shape.length
+        # Each instance counts once in the score, so small ones, and the gaps beside them, weigh more.
+        emphasis = np.clip(np.sqrt(TYPICAL_AREA / shape.area), 0.5, 3)
+        _paint(weight, shape, 0, emphasis * (LINE_WEIGHT if lines_among_words else 1))
+        _paint(mask, shape, 0, 1)
+        _paint(owner, shape, -margin / 2, 0)  # keeps overlapping instances apart
+        _paint(owner, shape, -margin, index + 1)
+        centre, sides, angle = level_box(instance.polygon)
+        boxes[index + 1] = *centre, *sides, angle
+
+    def shrink(image: np.ndarray) -> np.ndarray:
+        return cv2.resize(image, None, fx=1 / MAP_STRIDE, fy=1 / MAP_STRIDE, interpolation=cv2.INTER_AREA)
+
+    centres = np.s_[BOX_STRIDE // 2 :: BOX_STRIDE, BOX_STRIDE // 2 :: BOX_STRIDE]
+    box_weight = (owner[centres] > 0) * weight[centres] * cared[centres] * (not lines_among_words)
+    return Targets(
+        shrink((owner > 0).astype(np.float32)),
+        shrink(mask),
+        shrink(weight) * (shrink(cared) == 1),
+        *_box_targets(owner[centres], boxes),
+        box_weight,
+    )
+
+
+def _box_targets(owner: np.ndarray, boxes: Float[np.ndarray, "boxes 5"]) -> tuple[np.ndarray, np.ndarray]:
+    rows, columns = np.nonzero(owner)
+    box = boxes[owner[rows, columns]]
+    offset = (np.stack([columns, rows], -1) + 0.5) * BOX_STRIDE - box[:, :2]
+    x, y = np.einsum("nij,nj->in", rotation(box[:, 4]), offset)
+    half_width, half_height = box[:, 2:4].T / 2
+    distances = np.ones((*owner.shape, 4), np.float32)
+    distances[rows, columns] = np.stack([half_height + y, half_width - x, half_height - y, half_width + x], -1)
+    return np.maximum(distances, 0.5), boxes[owner, 4]
+
+
+def _map_loss(logits: Array, target: ArrayLike, weight: ArrayLike) -> Float[Array, ""]:
+    predicted = weight / (1 + jnp.exp(-logits.clip(-30)))
+    dice = 1 - (2 * jnp.sum(predicted * target) + 100) / (predicted.sum() + jnp.sum(weight * target) + 100)
+    return dice + 3 * jnp.mean(weight * optax.sigmoid_binary_cross_entropy(logits, target))
+
+
+def east_loss(output: EastOutput, targets: Targets) -> dict[str, Float[Array, ""]]:
+    def area(distances: ArrayLike) -> Array:
+        top, right, bottom, left = jnp.moveaxis(distances, -1, 0)
+        return (top + bottom) * (left + right)
+
+    shared = area(jnp.minimum(output.distances, targets.distances))
+    union = area(output.distances) + area(targets.distances) - shared
+    boxes = -jnp.log((shared + 1) / (union + 1)) + 10 * (1 - jnp.cos(output.angle - targets.angle))
+    return {
+        "score": _map_loss(output.score, targets.score, targets.weight),
+        "mask": 0.5 * _map_loss(output.mask, targets.mask, targets.weight),
+        "boxes": BOX_LOSS_WEIGHT * jnp.sum(boxes * targets.box_weight) / (jnp.sum(targets.box_weight) + 1),
+    }

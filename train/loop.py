@@ -1,0 +1,111 @@
+"""The gradient training loop that every network shares."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from flax import nnx
+from jaxtyping import Array, Float
+
+from lomt_jax import devices, weights
+from lomt_jax.console import messages, progress_bar
+from lomt_jax.errors import InputError
+from lomt_jax.prefetch import prefetch
+from lomt_jax.checkpoints import Checkpoints
+
+Losses = dict[str, Float[Array, ""]]
+
+
+@dataclass(frozen=True)
+class Task:
+    model: Any
+    loss: Callable[[Any, Any], Losses]  # of the model and a batch; the terms are added
+    batch: Callable[[np.random.Generator], Any]
+    optimizer: optax.GradientTransformation
+    validate: Callable[[Any], dict[str, float]]
+    settings: dict[str, Any]  # what must stay the same for a run to be resumed
+    frozen: Callable[[tuple, Any], bool] = lambda path, parameter: False
+    averaging: float = 0.998  # decay of the moving average of the weights, which is what is exported
+
+
+@dataclass(frozen=True)
+class Timetable:
+    steps: int
+    checkpoint_every: int
+    validate_every: int
+    minutes: float | None = None
+
+
+class State(NamedTuple):
+    parameters: Any
+    average: Any
+    optimizer: optax.OptState
+
+
+def fit(task: Task, timetable: Timetable, out: Path, seed: int = 0) -> Path:
+    """Train, or resume, in `out`, and return the weights file.
+
+    A batch depends only on the seed and the step, so a resumed run repeats an unbroken one exactly.
+    """
+    deadline = time.monotonic() + 60 * (np.inf if timetable.minutes is None else timetable.minutes)
+    checkpoints = Checkpoints(out, {**task.settings, "seed": seed})
+    graph, frozen, parameters = nnx.split(task.model, task.frozen, ...)
+    fresh = State(parameters, parameters, task.optimizer.init(parameters))
+    frozen, fresh = devices.replicate((frozen, fresh))
+    step, state = checkpoints.restore(fresh)
+    if step:
+        messages.print(f"{out}: resuming at step {step} of {timetable.steps}")
+
+    @partial(jax.jit, donate_argnums=0)
+    def update(state: State, frozen: Any, batch: Any, step: int) -> tuple[State, Losses]:
+        def total(parameters: Any) -> tuple[Array, Losses]:
+            losses = task.loss(nnx.merge(graph, frozen, parameters), batch)
+            return jnp.sum(jnp.stack(list(losses.values()))), losses
+
+        gradients, losses = jax.grad(total, has_aux=True)(state.parameters)
+        updates, optimizer = task.optimizer.update(gradients, state.optimizer, state.parameters)
+        parameters = optax.apply_updates(state.parameters, updates)
+        share = jnp.maximum(1 - task.averaging, 9 / (9 + step))  # forgets the start quickly
+        return State(parameters, optax.incremental_update(parameters, state.average, share), optimizer), losses
+
+    def export() -> Any:
+        model = nnx.merge(graph, *devices.to_local((frozen, state.average)))
+        if jax.process_index() == 0:
+            weights.save(model, out / weights.FILE_IN_RUN)
+        return model
+
+    def report(recent: list[Losses], last: bool) -> None:
+        metrics = {name: float(np.mean([losses[name] for losses in recent])) for name in recent[0]}
+        if not np.isfinite(list(metrics.values())).all():
+            raise InputError(f"{out}: the loss is not finite by step {step}; lower the learning rate")
+        checkpoints.save(step, state)
+        model = export()
+        if last or step % timetable.validate_every == 0:
+            metrics |= task.validate(model)
+        checkpoints.log(step, metrics)
+        messages.print(f"step {step}: " + ", ".join(f"{name} {value:.4f}" for name, value in metrics.items()))
+
+    recent: list[Losses] = []
+    batches = prefetch(lambda s: task.batch(np.random.default_rng([seed, s])), range(step, timetable.steps))
+    with progress_bar() as bar:
+        row = bar.add_task("training", total=timetable.steps, completed=step)
+        for batch in batches:
+            state, losses = update(state, frozen, devices.split(batch), step)
+            recent.append(jax.device_get(losses))
+            step += 1
+            bar.advance(row)
+            last = step == timetable.steps or devices.on_any_process(time.monotonic() > deadline)
+            if last or step % timetable.checkpoint_every == 0:
+                report(recent, last)
+                recent = []
+            if last:
+                return out / weights.FILE_IN_RUN
+    export()  # there was no step left to take
+    return out / weights.FILE_IN_RUN
