@@ -11,11 +11,13 @@ from lomt_jax.errors import choose
 from lomt_jax.eval.protocols import PROTOCOLS, Scores, total
 
 
-def suited_to(detector: Detector, dataset: Dataset, size: int | None = None, lines: bool | None = None) -> Detector:
+def suited_to(
+    detector: Detector, dataset: Dataset, size: int | None = None, lines: bool | None = None
+) -> Detector:
     """The detector at the data set's own size and unit, unless those are given."""
     own_size = dataset.size if detector.preset.uses_network else None
-    preset = replace(detector.preset, size=size or own_size or detector.preset.size)
-    return replace(detector, preset=preset, lines=dataset.unit == "line" if lines is None else lines)
+    resized = detector.with_preset(size=size or own_size or detector.preset.size)
+    return replace(resized, lines=dataset.unit == "line" if lines is None else lines)
 
 
 def detect_all(detector: Detector, dataset: Dataset) -> Iterator[tuple[Sample, Detections]]:
@@ -26,4 +28,7 @@ def detect_all(detector: Detector, dataset: Dataset) -> Iterator[tuple[Sample, D
 
 def evaluate_detector(detector: Detector, dataset: Dataset, protocol: str = "iou") -> Scores:
     score = choose("protocol", protocol, PROTOCOLS)
-    return total(score(sample.instances, found.polygons) for sample, found in detect_all(suited_to(detector, dataset), dataset))
+    return total(
+        score(sample.instances, found.polygons)
+        for sample, found in detect_all(suited_to(detector, dataset), dataset)
+    )

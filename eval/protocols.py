@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 import shapely
+from jaxtyping import Float
 
 from lomt_jax.data.labels import Instance
 from lomt_jax.geometry.polygons import Polygon, Shapes, intersections, ious, level_box, to_shapes
@@ -46,7 +47,7 @@ def total(tallies: Iterable[Scores]) -> Scores:
     return Scores(*map(sum, zip(*map(astuple, tallies))))
 
 
-def _counted(truth: Sequence[Instance], found: Found, share: float = 0.5) -> tuple[Shapes, Shapes, Shapes]:
+def counted(truth: Sequence[Instance], found: Found, share: float = 0.5) -> tuple[Shapes, Shapes, Shapes]:
     """Cared-for truths, don't-care ones, and the detections that lie at most `share` inside each of those."""
     cared, ignored = (to_shapes([i.polygon for i in truth if i.ignore == flag]) for flag in (False, True))
     shapes = to_shapes(found)
@@ -65,11 +66,15 @@ def match_in_order(allowed: np.ndarray) -> list[tuple[int, int]]:
     return [(row, column) for column, row in matches.items()]
 
 
+def tally_of(overlaps: Float[np.ndarray, "truths detections"], threshold: float) -> Scores:
+    matched = len(match_in_order(overlaps > threshold))
+    return Scores(matched, matched, overlaps.shape[0], overlaps.shape[1], matched)
+
+
 def iou(truth: Sequence[Instance], found: Found, threshold: float = 0.5) -> Scores:
     """ICDAR 2015 and PASCAL."""
-    cared, _, shapes = _counted(truth, found)
-    matched = len(match_in_order(ious(cared, shapes) > threshold))
-    return Scores(matched, matched, len(cared), len(shapes), matched)
+    cared, _, shapes = counted(truth, found)
+    return tally_of(ious(cared, shapes), threshold)
 
 
 def tiou(truth: Sequence[Instance], found: Found) -> Scores:
@@ -78,7 +83,7 @@ def tiou(truth: Sequence[Instance], found: Found) -> Scores:
     def discount(share: float) -> float:
         return 1 if share <= 0.01 else 1 - share
 
-    cared, ignored, shapes = _counted(truth, found)
+    cared, ignored, shapes = counted(truth, found)
     overlaps, everything = ious(cared, shapes), np.concatenate([cared, ignored])
     matches, touches = match_in_order(overlaps > 0.5), intersections(shapes, everything) > 0
     recall = precision = 0.0
@@ -93,14 +98,20 @@ def tiou(truth: Sequence[Instance], found: Found) -> Scores:
 def deteval(truth: Sequence[Instance], found: Found) -> Scores:
     """Total-Text's: one-to-one matches, then splits and merges, which earn 0.8."""
     least_recall, least_precision, scattered = 0.7, 0.6, 0.8
-    cared, _, shapes = _counted(truth, found)
+    cared, _, shapes = counted(truth, found)
     shared = intersections(cared, shapes)
     area_recall = shared / np.maximum(shapely.area(cared), 1e-12)[:, None]
     area_precision = shared / np.maximum(shapely.area(shapes), 1e-12)
     recalled, precise = area_recall >= least_recall, area_precision >= least_precision
     recall, precision = np.zeros(len(cared)), np.zeros(len(shapes))
     for row, column in np.argwhere(recalled & precise):
-        if recalled[row].sum() == precise[row].sum() == recalled[:, column].sum() == precise[:, column].sum() == 1:
+        if (
+            recalled[row].sum()
+            == precise[row].sum()
+            == recalled[:, column].sum()
+            == precise[:, column].sum()
+            == 1
+        ):
             recall[row] = precision[column] = 1
     for row in np.flatnonzero(recall == 0):
         pieces = precise[row] & (precision == 0)
@@ -110,7 +121,9 @@ def deteval(truth: Sequence[Instance], found: Found) -> Scores:
         words = recalled[:, column] & (recall == 0)
         if area_precision[words, column].sum() >= least_precision:
             recall[words] = precision[column] = 1 if words.sum() == 1 else scattered
-    return Scores(float(recall.sum()), float(precision.sum()), len(cared), len(shapes), int((recall > 0).sum()))
+    return Scores(
+        float(recall.sum()), float(precision.sum()), len(cared), len(shapes), int((recall > 0).sum())
+    )
 
 
 def _level_overlap(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -119,7 +132,11 @@ def _level_overlap(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, n
     low, high = np.minimum(a, b), np.maximum(a, b)
     shared = (low[..., 1, :] - high[..., 0, :]).clip(0).prod(-1)
     areas = sum((box[..., 1, :] - box[..., 0, :]).prod(-1) for box in (a, b))
-    return shared, np.maximum(areas - shared, 1e-12), np.maximum((high[..., 1, :] - low[..., 0, :]).prod(-1), 1e-12)
+    return (
+        shared,
+        np.maximum(areas - shared, 1e-12),
+        np.maximum((high[..., 1, :] - low[..., 0, :]).prod(-1), 1e-12),
+    )
 
 
 def td500(truth: Sequence[Instance], found: Found) -> Scores:
@@ -145,7 +162,7 @@ def td500(truth: Sequence[Instance], found: Found) -> Scores:
 
 def icdar2003(truth: Sequence[Instance], found: Found) -> Scores:
     """DGHPSO's Eq. 16–18, averaged over images. An image with text and no detection has precision 0."""
-    cared, _, shapes = _counted(truth, found)
+    cared, _, shapes = counted(truth, found)
     shared, _, enclosing = _level_overlap(*(np.nan_to_num(shapely.bounds(s)) for s in (cared, shapes)))
     match = shared / enclosing
     recall, precision = (float(match.max(axis).mean()) if match.size else 0.0 for axis in (1, 0))

@@ -1,6 +1,7 @@
 """Spread work over every device of every process, with JAX's own sharding."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from operator import itemgetter
 from typing import Any
 
@@ -36,11 +37,17 @@ def split(tree: Any) -> Any:
 
 def to_local(tree: Any) -> Any:
     """Replicated or split arrays, whole, in this process's memory."""
-    return multihost_utils.process_allgather(tree, tiled=True) if jax.process_count() > 1 else jax.device_get(tree)
+    return (
+        multihost_utils.process_allgather(tree, tiled=True)
+        if jax.process_count() > 1
+        else jax.device_get(tree)
+    )
 
 
-def on_any_process(flag: bool) -> bool:
-    return bool(multihost_utils.process_allgather(np.array(flag)).any()) if jax.process_count() > 1 else flag
+def on_any_process(flags: bool | np.ndarray) -> np.ndarray:
+    """The same answer on every process, for a decision that they must take together."""
+    flags = np.asarray(flags)
+    return multihost_utils.process_allgather(flags).any(0) if jax.process_count() > 1 else flags
 
 
 class RowMap:
@@ -53,8 +60,14 @@ class RowMap:
         self.size = per_device * jax.device_count()
         layout = PartitionSpec("batch")
         self.function = jax.jit(
-            jax.shard_map(function, mesh=_mesh(), in_specs=(PartitionSpec(), layout), out_specs=layout, check_vma=False)
+            jax.shard_map(
+                function, mesh=_mesh(), in_specs=(PartitionSpec(), layout), out_specs=layout, check_vma=False
+            )
         )
+
+    def compile(self, shared: Any, rows: Any) -> None:
+        """Ahead of the first call, so that a timing can leave it out."""
+        self.function.lower(shared, split(jax.tree.map(itemgetter(np.zeros(self.size, int)), rows))).compile()
 
     def __call__(self, shared: Any, rows: Any) -> Any:
         """`shared` comes from `replicate`. The result is on the host."""
@@ -67,6 +80,11 @@ class RowMap:
                 results[-3] = to_local(results[-3])
         results[-2:] = map(to_local, results[-2:])
         return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *results)
+
+
+@cache
+def row_map(function: Callable[[Any, Any], Any], per_device: int) -> RowMap:
+    return RowMap(function, per_device)
 
 
 def stack(trees: Sequence[Any]) -> Any:

@@ -7,6 +7,8 @@ from pathlib import Path
 
 import jax
 
+from lomt_jax.console import messages, results
+
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
 
 
@@ -24,3 +26,11 @@ def speed_up() -> None:
         # back to the kernel, and each call then pays for the page faults again.
         for option, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, 2**31 - 1)):
             ctypes.CDLL(None).mallopt(option, value)
+
+
+def join(coordinator: str, processes: int | None = None, process: int | None = None) -> None:
+    """Become one of several processes that run the same call. Only the first prints."""
+    # Left to itself, the coordinator would listen on every interface.
+    jax.distributed.initialize(coordinator, processes, process, coordinator_bind_address=coordinator)
+    if jax.process_index() > 0:
+        messages.quiet = results.quiet = True

@@ -68,7 +68,9 @@ class abc:
         sources = Population.of(space.sample(key, self.particles), evaluate)
         return Colony(space, sources, jnp.zeros(self.particles, jnp.int32))
 
-    def step(self, key: PRNGKeyArray, state: Colony, evaluate: Evaluator, progress: Progress) -> tuple[Colony, dict]:
+    def step(
+        self, key: PRNGKeyArray, state: Colony, evaluate: Evaluator, progress: Progress
+    ) -> tuple[Colony, dict]:
         keys, own = jax.random.split(key, 4), jnp.arange(self.particles, dtype=jnp.int32)
         state = state.keep_better(self.visit(keys[0], state, own, evaluate))
 
@@ -77,12 +79,16 @@ class abc:
         picked = jax.random.choice(keys[1], own, own.shape, p=fitness / fitness.max())
         trials = self.visit(keys[2], state, picked, evaluate)
         offers = jnp.where(picked == own[:, None], trials.values, jnp.inf)  # source × onlooker
-        state = state.keep_better(Population(trials.x[offers.argmin(1)], offers.min(1)), (picked == own[:, None]).sum(1))
+        state = state.keep_better(
+            Population(trials.x[offers.argmin(1)], offers.min(1)), (picked == own[:, None]).sum(1)
+        )
 
         scout = Population.of(state.space.uniform(keys[3], 1), evaluate)
         exhausted = state.failures > self.limit * self.particles * state.space.dimensions
         abandoned = exhausted & (own == state.failures.argmax())
-        colony = Colony(state.space, state.sources.replaced(abandoned, scout), jnp.where(abandoned, 0, state.failures))
+        colony = Colony(
+            state.space, state.sources.replaced(abandoned, scout), jnp.where(abandoned, 0, state.failures)
+        )
         return colony, {"scouted": abandoned.any()}
 
     def visit(self, key: PRNGKeyArray, colony: Colony, at: Indices, evaluate: Evaluator) -> Population:
@@ -103,11 +109,15 @@ class mabc:
         require_particles("mabc", self.particles, 3)
         return _chaotic_opposed_start(key, evaluate, space, self.particles)
 
-    def step(self, key: PRNGKeyArray, state: Colony, evaluate: Evaluator, progress: Progress) -> tuple[Colony, dict]:
+    def step(
+        self, key: PRNGKeyArray, state: Colony, evaluate: Evaluator, progress: Progress
+    ) -> tuple[Colony, dict]:
         x, keys = state.sources.x, jax.random.split(key, 3)
         own, first, second, phi = _partners(keys[0], state)
         falls_back = (state.failures > 0) & _chance(keys[1], self.particles, self.fallback)
-        moved = jnp.where(falls_back[:, None], x + phi * (x - first), state.sources.best + phi * (first - second))
+        moved = jnp.where(
+            falls_back[:, None], x + phi * (x - first), state.sources.best + phi * (first - second)
+        )
         state = state.keep_better(Population.of(state.forage(keys[2], own, moved), evaluate))
         return state._replace(failures=jnp.where(falls_back, 0, state.failures)), {}
 
@@ -124,9 +134,13 @@ class iabc:
         require_particles("iabc", self.particles, 3)
         return _chaotic_opposed_start(key, evaluate, space, self.particles)
 
-    def step(self, key: PRNGKeyArray, state: Colony, evaluate: Evaluator, progress: Progress) -> tuple[Colony, dict]:
+    def step(
+        self, key: PRNGKeyArray, state: Colony, evaluate: Evaluator, progress: Progress
+    ) -> tuple[Colony, dict]:
         x, keys = state.sources.x, jax.random.split(key, 3)
         own, first, second, phi = _partners(keys[0], state)
         greedy = _chance(keys[1], self.particles, self.greed)[:, None]
         moved = jnp.where(greedy, state.sources.best + phi * (x - first), first + phi * (x - second))
-        return state.keep_better(Population.of(state.forage(keys[2], own, moved, self.coordinates), evaluate)), {}
+        return state.keep_better(
+            Population.of(state.forage(keys[2], own, moved, self.coordinates), evaluate)
+        ), {}

@@ -27,7 +27,9 @@ class _Unfenced:
     inner: Optimizer
 
     def init(self, key: PRNGKeyArray, evaluate: Evaluator, space: Space) -> Any:
-        return self.inner.init(key, evaluate, space._replace(lower=space.start_lower, upper=space.start_upper))
+        return self.inner.init(
+            key, evaluate, space._replace(lower=space.start_lower, upper=space.start_upper)
+        )
 
     def step(self, key: PRNGKeyArray, state: Any, evaluate: Evaluator, progress: Progress) -> tuple[Any, Any]:
         return self.inner.step(key, state, evaluate, progress)
@@ -78,23 +80,36 @@ def check_contract(optimizer: Optimizer, *, dimensions: int = 4, evaluations: in
         seen.clear()
         differentiated.clear()
         result = minimize(
-            spied, _Unfenced(which), outer, key=jax.random.key(seed), evaluations=budget, args=hole, start_range=inner
+            spied,
+            _Unfenced(which),
+            outer,
+            key=jax.random.key(seed),
+            evaluations=budget,
+            args=hole,
+            start_range=inner,
         )
         jax.block_until_ready(result)
         jax.effects_barrier()
         return result, np.array(seen)
 
     with _rule("a pytree with pure init and step methods"):
-        _expect(not jax.tree.leaves(optimizer) or jax.tree.leaves(optimizer)[0] is not optimizer, "use @optim.optimizer")
+        _expect(
+            not jax.tree.leaves(optimizer) or jax.tree.leaves(optimizer)[0] is not optimizer,
+            "use @optim.optimizer",
+        )
         first, rows = run(0)
     with _rule("true evaluation count"):
         spent = len(rows) + (GRADIENT_COST - 1) * len(differentiated)
-        _expect(spent == first.evaluations <= budget, f"spent {spent} of {budget}, counted {first.evaluations}")
+        _expect(
+            spent == first.evaluations <= budget, f"spent {spent} of {budget}, counted {first.evaluations}"
+        )
     with _rule("stays in bounds"):
         _expect(((rows >= inner.lower) & (rows <= inner.upper)).all(), "clip candidates with space.clip")
     with _rule("best never worsens"):
         _expect((np.diff(first.history.value) <= 0).all(), "the history rises")
-        _expect(np.isclose(first.value, np.sum((rows - lower - 3.5) ** 2, 1).min(), 1e-4), "a better row was lost")
+        _expect(
+            np.isclose(first.value, np.sum((rows - lower - 3.5) ** 2, 1).min(), 1e-4), "a better row was lost"
+        )
     with _rule("same key, same result"):
         _expect(np.array_equal(run(0)[0].x, first.x), "two runs differ")
     with _rule("no second compilation"):
@@ -109,9 +124,13 @@ def check_contract(optimizer: Optimizer, *, dimensions: int = 4, evaluations: in
     with _rule("vmap equals a loop"):
         # This traces afresh, so it also shows randomness that was baked in while tracing.
         batched = jax.vmap(
-            lambda seed: minimize(rim, optimizer, inner, key=jax.random.key(seed), evaluations=budget, args=0.0)
+            lambda seed: minimize(
+                rim, optimizer, inner, key=jax.random.key(seed), evaluations=budget, args=0.0
+            )
         )(jnp.arange(2))
         for seed in range(2):
             looped = run(seed)[0]
             same = np.allclose(batched.history.value[seed], looped.history.value, 1e-3, 1e-3)
-            _expect(same, "the results differ; take all randomness from `key`, and keep no state outside `state`")
+            _expect(
+                same, "the results differ; take all randomness from `key`, and keep no state outside `state`"
+            )

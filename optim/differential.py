@@ -31,7 +31,9 @@ class de:
         require_particles(type(self).__name__, self.particles, 4)
         return State(space, Population.of(space.sample(key, self.particles), evaluate))
 
-    def step(self, key: PRNGKeyArray, state: State, evaluate: Evaluator, progress: Progress) -> tuple[State, dict]:
+    def step(
+        self, key: PRNGKeyArray, state: State, evaluate: Evaluator, progress: Progress
+    ) -> tuple[State, dict]:
         (space, members), size, keys = state, self.particles, jax.random.split(key, 5)
         x, own, weights = members.x, jnp.arange(size, dtype=jnp.int32), self.parent_weights(members.values)
         base = draw_other(keys[0], [own], size, weights)
@@ -43,7 +45,9 @@ class de:
         mutant = x[base] + self.scale * (x[head] - x[tail])
         inside = space.clip(mutant)
         mutant = jnp.where(inside == mutant, mutant, (inside + x) / 2)  # halfway to the bound it crossed
-        crosses = (uniform_like(keys[4], x) < self.crossover) | (jnp.arange(space.dimensions) == forced[:, None])
+        crosses = (uniform_like(keys[4], x) < self.crossover) | (
+            jnp.arange(space.dimensions) == forced[:, None]
+        )
         trials = Population.of(jnp.where(crosses, mutant, x), evaluate)
         return State(space, members.replaced(trials.values <= members.values, trials)), {}
 

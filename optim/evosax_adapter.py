@@ -60,7 +60,9 @@ class Evosax:
         evaluate(mean := space.sample(sample_key, 1))
         return State(space, algorithm.init(key, (mean[0] - centre) / unit, parameters))
 
-    def step(self, key: PRNGKeyArray, state: State, evaluate: Evaluator, progress: Progress) -> tuple[State, dict]:
+    def step(
+        self, key: PRNGKeyArray, state: State, evaluate: Evaluator, progress: Progress
+    ) -> tuple[State, dict]:
         (algorithm, parameters), (ask_key, tell_key) = self._build(state.space), jax.random.split(key)
         z, inner = algorithm.ask(ask_key, state.evosax, parameters)
         inner, _ = algorithm.tell(tell_key, z, _penalised(z, state.space, evaluate), inner, parameters)

@@ -40,7 +40,9 @@ class Gradient:
         require_particles("gradient", self.particles, 1)
         return self.starting_at(space.sample(key, self.particles), space)
 
-    def step(self, key: PRNGKeyArray, state: Descent, evaluate: Evaluator, progress: Progress) -> tuple[Descent, dict]:
+    def step(
+        self, key: PRNGKeyArray, state: Descent, evaluate: Evaluator, progress: Progress
+    ) -> tuple[Descent, dict]:
         def update(gradient: Array, optax_state: Any, x: Array, value: Array) -> tuple[Any, Any]:
             return self._transformation().update(
                 gradient, optax_state, x, value=value, grad=gradient, value_fn=_no_line_search
@@ -94,16 +96,22 @@ class hybrid:
     def init(self, key: PRNGKeyArray, evaluate: Evaluator, space: Space) -> Phases:
         if self.polish.particles != 1:
             raise InputError("a hybrid polishes one candidate, so its gradient takes particles=1")
-        return Phases(self.swarm.init(key, evaluate, space), self.polish.init(key, evaluate, space), jnp.array(False))
+        return Phases(
+            self.swarm.init(key, evaluate, space), self.polish.init(key, evaluate, space), jnp.array(False)
+        )
 
-    def step(self, key: PRNGKeyArray, state: Phases, evaluate: Evaluator, progress: Progress) -> tuple[Phases, dict]:
+    def step(
+        self, key: PRNGKeyArray, state: Phases, evaluate: Evaluator, progress: Progress
+    ) -> tuple[Phases, dict]:
         def search(evaluate: Evaluator) -> Phases:
             swarm, _ = self.swarm.step(key, state.swarm, evaluate, progress / self.share)
             return state._replace(swarm=swarm)
 
         def polish(evaluate: Evaluator) -> Phases:
             descent = state.descent._replace(x=jnp.where(state.polishing, state.descent.x, evaluate.ledger.x))
-            descent, _ = self.polish.step(key, descent, evaluate, (progress - self.share) / (1 - self.share + 1e-6))
+            descent, _ = self.polish.step(
+                key, descent, evaluate, (progress - self.share) / (1 - self.share + 1e-6)
+            )
             return Phases(state.swarm, descent, jnp.array(True))
 
         state = evaluate.cond(progress < self.share, search, polish)

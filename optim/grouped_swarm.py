@@ -43,7 +43,9 @@ def group(population: Population, near: NearRule = near_by_entropy) -> Indices:
         return jnp.where(joins | (index == leader), leader, leaders)
 
     # A particle without a finite cost has no rank, and stays by itself.
-    return jax.lax.while_loop(lambda leaders: (leaders < 0).any(), form_one_group, jnp.where(finite, -1, index))
+    return jax.lax.while_loop(
+        lambda leaders: (leaders < 0).any(), form_one_group, jnp.where(finite, -1, index)
+    )
 
 
 @optimizer
@@ -64,7 +66,9 @@ class dghpso:
         require_particles("dghpso", self.particles, 2)
         return Swarm.at_rest(key, evaluate, space, self.particles)
 
-    def step(self, key: PRNGKeyArray, state: Swarm, evaluate: Evaluator, progress: Progress) -> tuple[Swarm, dict]:
+    def step(
+        self, key: PRNGKeyArray, state: Swarm, evaluate: Evaluator, progress: Progress
+    ) -> tuple[Swarm, dict]:
         pull_key, search_key = jax.random.split(key)
         leaders = group(state.now, self.near)
         inertia = between(self.inertia, self.final_inertia, progress)

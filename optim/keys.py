@@ -48,7 +48,13 @@ def _seed(seed: Array) -> Words:
 
 
 _GENERATOR = define_prng_impl(
-    key_shape=(2,), seed=_seed, split=_split, random_bits=_random_bits, fold_in=_fold_in, name="lomt", tag="lomt"
+    key_shape=(2,),
+    seed=_seed,
+    split=_split,
+    random_bits=_random_bits,
+    fold_in=_fold_in,
+    name="lomt",
+    tag="lomt",
 )
 
 

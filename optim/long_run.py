@@ -38,7 +38,9 @@ def minimize_in_chunks(
     deadline = time.monotonic() + 60 * (np.inf if minutes is None else minutes)
 
     def advance(state: Any, chunk: int) -> Result:
-        return minimize(cost, optimizer, bounds, key=key, evaluations=evaluations, chunk=chunk, resume=state, **problem)
+        return minimize(
+            cost, optimizer, bounds, key=key, evaluations=evaluations, chunk=chunk, resume=state, **problem
+        )
 
     result, saved, checkpoints = advance(None, 1), 0, None
     if out is not None:

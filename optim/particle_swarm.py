@@ -28,7 +28,9 @@ class Swarm(NamedTuple):
     def pull(self, key: PRNGKeyArray, guide: Positions, c1: float, c2: float) -> Positions:
         """The acceleration towards each particle's guide and towards the swarm's best."""
         x, (key1, key2) = self.now.x, jax.random.split(key)
-        return c1 * uniform_like(key1, x) * (guide - x) + c2 * uniform_like(key2, x) * (self.personal.best - x)
+        return c1 * uniform_like(key1, x) * (guide - x) + c2 * uniform_like(key2, x) * (
+            self.personal.best - x
+        )
 
     def move(self, velocity: Positions, evaluate: Evaluator) -> "Swarm":
         """A bound stops a particle, and takes the part of its velocity that went beyond."""
@@ -54,8 +56,12 @@ class pso:
         require_particles("pso", self.particles, 2)
         return Swarm.at_rest(key, evaluate, space, self.particles)
 
-    def step(self, key: PRNGKeyArray, state: Swarm, evaluate: Evaluator, progress: Progress) -> tuple[Swarm, dict]:
-        inertia = between(self.inertia, self.inertia if self.final_inertia is None else self.final_inertia, progress)
+    def step(
+        self, key: PRNGKeyArray, state: Swarm, evaluate: Evaluator, progress: Progress
+    ) -> tuple[Swarm, dict]:
+        inertia = between(
+            self.inertia, self.inertia if self.final_inertia is None else self.final_inertia, progress
+        )
         velocity = inertia * state.velocity + state.pull(key, state.personal.x, self.c1, self.c2)
         return state.move(velocity, evaluate), {}
 
@@ -76,11 +82,15 @@ class pso_tsa:
             raise InputError(f"walk marks {marks} coordinates, but a candidate has {space.dimensions}")
         return Swarm.at_rest(key, evaluate, space, self.particles)
 
-    def step(self, key: PRNGKeyArray, state: Swarm, evaluate: Evaluator, progress: Progress) -> tuple[Swarm, dict]:
+    def step(
+        self, key: PRNGKeyArray, state: Swarm, evaluate: Evaluator, progress: Progress
+    ) -> tuple[Swarm, dict]:
         pull_key, walk_key = jax.random.split(key)
         velocity = state.velocity + state.pull(pull_key, state.personal.x, self.c1, self.c2)  # Eq. 4
         if self.walk is not None:
-            noise = self.noise * state.space.span * jax.random.normal(walk_key, velocity.shape, velocity.dtype)
+            noise = (
+                self.noise * state.space.span * jax.random.normal(walk_key, velocity.shape, velocity.dtype)
+            )
             velocity = jnp.where(ravel_pytree(self.walk)[0], noise, velocity)  # Eq. 6
         return state.move(velocity, evaluate), {}  # Eq. 5
 
@@ -97,7 +107,9 @@ class qpso:
         require_particles("qpso", self.particles, 2)
         return Swarm.at_rest(key, evaluate, space, self.particles)
 
-    def step(self, key: PRNGKeyArray, state: Swarm, evaluate: Evaluator, progress: Progress) -> tuple[Swarm, dict]:
+    def step(
+        self, key: PRNGKeyArray, state: Swarm, evaluate: Evaluator, progress: Progress
+    ) -> tuple[Swarm, dict]:
         x, personal, (phi_key, u_key, sign_key) = state.now.x, state.personal, jax.random.split(key, 3)
         phi = uniform_like(phi_key, x)
         attractor = phi * personal.x + (1 - phi) * personal.best

@@ -26,7 +26,9 @@ class Population(NamedTuple):
         return self.x[self.values.argmin()]
 
     def replaced(self, where: Bool[Array, "particles"], other: "Population") -> "Population":
-        return Population(jnp.where(where[:, None], other.x, self.x), jnp.where(where, other.values, self.values))
+        return Population(
+            jnp.where(where[:, None], other.x, self.x), jnp.where(where, other.values, self.values)
+        )
 
     def improved_by(self, trials: "Population") -> "Population":
         """Row by row, the better of the two."""
@@ -77,6 +79,8 @@ class random_search:
         evaluate(space.sample(key, self.particles))
         return space
 
-    def step(self, key: PRNGKeyArray, state: Space, evaluate: Evaluator, progress: Progress) -> tuple[Space, dict]:
+    def step(
+        self, key: PRNGKeyArray, state: Space, evaluate: Evaluator, progress: Progress
+    ) -> tuple[Space, dict]:
         evaluate(state.uniform(key, self.particles))
         return state, {}

@@ -35,18 +35,32 @@ NAMES: dict[str, Callable[[], Optimizer]] = {
     "sgd": partial(gradient, optax.sgd, learning_rate=0.05, momentum=0.9, decay=0.9),
     "hybrid": lambda: hybrid(pso(), _adam()),
     "random": random_search,
-    "cma_es": partial(from_evosax, "CMA_ES"),
+    "cma_es": partial(from_evosax, "CMA_ES", std_init=1.0),
 }
 
 
-def by_name(name: str) -> Optimizer:
-    """One of `NAMES`, or `my_file.py:factory`, whose factory is called with no arguments."""
-    return (load_reference(name) if is_reference(name) else choose("optimizer", name, NAMES))()
+def by_name(name: str, swarm_size: int | None = None) -> Optimizer:
+    """One of `NAMES`, or `my_file.py:factory`, whose factory is called with no arguments.
+
+    `swarm_size` sets `particles` in an optimizer that has several.
+    """
+    factory = load_reference(name) if is_reference(name) else choose("optimizer", name, NAMES)
+    try:
+        made = factory()
+    except Exception as error:
+        raise InputError(f"{name}: {type(error).__name__}: {error}") from error
+    if swarm_size and settings_of(made).get("particles", 1) > 1:
+        return with_settings(made, particles=swarm_size)
+    return made
 
 
 def settings_of(optimizer: Any) -> dict[str, Any]:
     """Every number and switch in an optimizer, those of a hybrid's parts included."""
-    fields = {f.name: getattr(optimizer, f.name) for f in dataclasses.fields(optimizer)} if _is_node(optimizer) else {}
+    fields = (
+        {f.name: getattr(optimizer, f.name) for f in dataclasses.fields(optimizer)}
+        if _is_node(optimizer)
+        else {}
+    )
     found: dict[str, Any] = {}
     for name, value in fields.items():
         if _is_node(value) or isinstance(value, dict):

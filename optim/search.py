@@ -86,13 +86,17 @@ def minimize(
     if not 0 < evaluations <= MAX_EVALUATIONS or history < 1 or (chunk is not None and chunk < 1):
         raise InputError(f"evaluations must be 1 to {MAX_EVALUATIONS:,}, and history and chunk at least 1")
     if jax.tree_util.treedef_is_leaf(structure := jax.tree.structure(optimizer)) and structure.num_leaves:
-        raise InputError(f"an optimizer is an instance of a pytree class (see optim.optimizer), not {optimizer!r}")
+        raise InputError(
+            f"an optimizer is an instance of a pytree class (see optim.optimizer), not {optimizer!r}"
+        )
     region = as_arrays((Box(*bounds), Box(*(start_range or bounds)), start))
     check_bounds(*region)
     plan = _Plan(cost, int(evaluations), history, stall)
     try:
         state = _begin(plan, optimizer, region, args, key) if resume is None else resume
-        return _advance(plan, optimizer, region, args, state, min(chunk or plan.evaluations, plan.evaluations))
+        return _advance(
+            plan, optimizer, region, args, state, min(chunk or plan.evaluations, plan.evaluations)
+        )
     except jax.errors.UnexpectedTracerError as error:
         raise InputError(
             "evaluate was called inside scan, cond, vmap or grad, where it cannot count; use a Python loop, "
@@ -100,14 +104,16 @@ def minimize(
         ) from error
 
 
-def _flat_cost(cost: Callable, unflatten: Callable, args: Any) -> FlatCost:
+def flat_cost(cost: Callable, unflatten: Callable, args: Any) -> FlatCost:
     parameter = inspect.signature(cost).parameters.get("key")
     wants_key = parameter is not None and parameter.default is parameter.empty
 
     def flat(x: Vector, key: PRNGKeyArray) -> Float[Array, ""]:
         value = cost(unflatten(x), *(() if args is None else (args,)), **({"key": key} if wants_key else {}))
         if not isinstance(value, jax.Array | np.ndarray | np.number | int | float) or jnp.shape(value):
-            raise InputError(f"the cost must return one scalar per candidate, not {jax.tree.map(jnp.shape, value)}")
+            raise InputError(
+                f"the cost must return one scalar per candidate, not {jax.tree.map(jnp.shape, value)}"
+            )
         return jnp.asarray(value, jnp.result_type(value, 1.0))
 
     return flat
@@ -120,9 +126,11 @@ class _Search:
         self.plan = plan
         self.space, self.unflatten = flatten(*region)
         self.dtype = self.space.lower.dtype
-        self.cost = _flat_cost(plan.cost, self.unflatten, args)
+        self.cost = flat_cost(plan.cost, self.unflatten, args)
         self.optimizer = jax.tree.map(
-            lambda leaf: jnp.asarray(leaf, self.dtype) if jnp.issubdtype(jnp.result_type(leaf), jnp.floating) else leaf,
+            lambda leaf: (
+                jnp.asarray(leaf, self.dtype) if jnp.issubdtype(jnp.result_type(leaf), jnp.floating) else leaf
+            ),
             optimizer,
         )
         # Shapes are fixed, so one abstract run tells what the start and each step will spend.
@@ -141,14 +149,18 @@ class _Search:
     def _rehearse(self, words: keys.Words) -> Any:
         return self.step(words, jnp.int32(1), *self.init(words), jnp.zeros((), self.dtype))[2]
 
-    def _evaluator(self, words: keys.Words, generation: Array | int, ledger: Ledger) -> tuple[Array, Evaluator]:
+    def _evaluator(
+        self, words: keys.Words, generation: Array | int, ledger: Ledger
+    ) -> tuple[Array, Evaluator]:
         key, cost_key = jax.random.split(keys.key_at(words, generation))
         return key, Evaluator(self.cost, self.space, cost_key, ledger)
 
     def init(self, words: keys.Words) -> tuple[Any, Ledger]:
         space = self.space
         fallback = space.clip(space.start_lower + space.span / 2) if space.start is None else space.start
-        nothing = Ledger(jnp.int32(0), fallback, jnp.array(jnp.inf, jnp.promote_types(self.dtype, jnp.float32)))
+        nothing = Ledger(
+            jnp.int32(0), fallback, jnp.array(jnp.inf, jnp.promote_types(self.dtype, jnp.float32))
+        )
         key, evaluate = self._evaluator(words, 0, nothing)
         state = self.optimizer.init(key, evaluate, space)
         self.spent["init"] = evaluate.most_evaluations
@@ -204,10 +216,14 @@ def _begin(plan: _Plan, optimizer: Optimizer, region: tuple, args: Any, key: PRN
 
 
 @partial(jax.jit, static_argnums=0)
-def _advance(plan: _Plan, optimizer: Optimizer, region: tuple, args: Any, state: SearchState, chunk: int) -> Result:
+def _advance(
+    plan: _Plan, optimizer: Optimizer, region: tuple, args: Any, state: SearchState, chunk: int
+) -> Result:
     search, begun_at = _Search(plan, optimizer, region, args), state.ledger.evaluations
     state = jax.lax.while_loop(
         lambda state: ~search.done(state) & (state.ledger.evaluations - begun_at < chunk), search.next, state
     )
     best = state.ledger
-    return Result(search.unflatten(best.x), best.value, best.evaluations, state.history, search.done(state), state)
+    return Result(
+        search.unflatten(best.x), best.value, best.evaluations, state.history, search.done(state), state
+    )

@@ -73,7 +73,9 @@ def _spread(box: Box, start_range: Box, start: Any, broadcast: Callable) -> list
     template = next((part for part in parts if not _is_number(part)), parts[0])
     try:
         parts = [jax.tree.broadcast(part, template) if _is_number(part) else part for part in parts]
-        return [jax.tree.map(lambda leaf, like: broadcast(leaf, np.shape(like)), part, template) for part in parts]
+        return [
+            jax.tree.map(lambda leaf, like: broadcast(leaf, np.shape(like)), part, template) for part in parts
+        ]
     except (ValueError, TypeError) as error:
         raise InputError(f"the bounds and the start must have one shape: {error}") from error
 
@@ -91,7 +93,9 @@ def check_bounds(box: Box, start_range: Box, start: Any) -> None:
         "reversed or NaN bounds: lower must not exceed upper": ~(lower <= upper),
         "infinite bounds need a finite start_range": ~np.isfinite([low, high]).all(0),
         "start_range is reversed or leaves the bounds": ~((lower <= low) & (low <= high) & (high <= upper)),
-        "start lies outside the bounds": ~((lower <= point[0]) & (point[0] <= upper)) if point else lower > upper,
+        "start lies outside the bounds": ~((lower <= point[0]) & (point[0] <= upper))
+        if point
+        else lower > upper,
     }
     for problem, at_fault in problems.items():
         if at_fault.any():

@@ -23,7 +23,9 @@ def random_crop(
     centre = rng.uniform(0, size)
     wanted = [instance for instance in instances if not instance.ignore]
     if wanted and rng.random() < 0.72:
-        centre = wanted[rng.integers(len(wanted))].polygon.mean(0) + rng.uniform(-0.35, 0.35, 2) * crop / scale
+        centre = (
+            wanted[rng.integers(len(wanted))].polygon.mean(0) + rng.uniform(-0.35, 0.35, 2) * crop / scale
+        )
     margin = np.minimum(0.45 * crop / scale, size / 2)
     shift = crop / 2 - centre.clip(margin, size - margin) @ linear
     moved = [replace(instance, polygon=instance.polygon @ linear + shift) for instance in instances]

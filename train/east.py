@@ -15,12 +15,12 @@ from lomt_jax import devices, weights
 from lomt_jax.data.images import Pixels
 from lomt_jax.data.labels import Dataset, Sample
 from lomt_jax.data.synthetic import render_scene
-from lomt_jax.detect.east import DEFAULT_SIZE, East
-from lomt_jax.detect.resnet import BACKBONES, load_imagenet
 from lomt_jax.detect.detector import Detector
+from lomt_jax.detect.east import DEFAULT_SIZE, East
 from lomt_jax.detect.presets import PRESETS
-from lomt_jax.eval.detection import evaluate_detector
+from lomt_jax.detect.resnet import BACKBONES, load_imagenet
 from lomt_jax.errors import InputError, choose
+from lomt_jax.eval.detection import evaluate_detector
 from lomt_jax.train.augment import random_colours, random_crop
 from lomt_jax.train.east_targets import Targets, east_loss, make_targets
 from lomt_jax.train.loop import Task, Timetable, fit
@@ -75,7 +75,9 @@ def starting_network(recipe: Recipe, seed: int) -> East:
     if recipe.start not in ("imagenet", "random"):
         network = weights.load(East, weights.shipped("east") if recipe.start == "shipped" else recipe.start)
         if (found := dict(network.config)["backbone"]) != recipe.backbone:
-            raise InputError(f"the {recipe.start} weights are of {found}; start {recipe.backbone} from imagenet")
+            raise InputError(
+                f"the {recipe.start} weights are of {found}; start {recipe.backbone} from imagenet"
+            )
         return network
     network = East(recipe.backbone, rngs=nnx.Rngs(seed))
     if recipe.start == "imagenet":
@@ -98,11 +100,15 @@ class Crops:
     def one(self, rng: np.random.Generator) -> tuple[Pixels, Targets]:
         dataset, sample = self.pool[rng.integers(len(self.pool))]
         crop = self.recipe.crop
-        pixels, instances = random_crop(rng, self.pixels(sample), sample.instances, dataset.size or DEFAULT_SIZE, crop)
+        pixels, instances = random_crop(
+            rng, self.pixels(sample), sample.instances, dataset.size or DEFAULT_SIZE, crop
+        )
         lines_among_words = self.has_words and dataset.unit == "line"
         if dataset.unit == "word" and rng.random() < self.recipe.rendered:
             photo = (pixels, instances) if rng.random() < 0.3 else None
-            pixels, instances = render_scene(rng, 3 * crop // 2, 3 * crop // 2, fonts=self.fonts, background=photo)
+            pixels, instances = render_scene(
+                rng, 3 * crop // 2, 3 * crop // 2, fonts=self.fonts, background=photo
+            )
             if photo is None:
                 pixels, instances = random_crop(rng, pixels, instances, len(pixels), crop)
         return random_colours(rng, pixels), make_targets(instances, crop, lines_among_words)
@@ -119,7 +125,9 @@ def train_east(
 ) -> Path:
     """Train on the data sets' training parts, validate on the first one's, and return the weights file."""
     if recipe.crop % 32 or recipe.batch % jax.device_count():
-        raise InputError(f"the crop must be a multiple of 32, and the batch of {jax.device_count()} (the devices)")
+        raise InputError(
+            f"the crop must be a multiple of 32, and the batch of {jax.device_count()} (the devices)"
+        )
     datasets, validation = training_scenes(data)
 
     def validate(network: East) -> dict[str, float]:
@@ -139,7 +147,14 @@ def train_east(
         batch=Crops(datasets, recipe, fonts),
         optimizer=make_optimizer(recipe),
         validate=validate,
-        settings={"task": "east", "data": [[d.name, len(d.samples)] for d in datasets], "fonts": len(fonts), **settings},
+        settings={
+            "task": "east",
+            "data": [[d.name, len(d.samples)] for d in datasets],
+            "fonts": len(fonts),
+            **settings,
+        },
         frozen=lambda path, parameter: recipe.freeze_early and is_early(path, parameter),
     )
-    return fit(task, Timetable(recipe.steps, recipe.checkpoint_every, recipe.validate_every, minutes), out, seed)
+    return fit(
+        task, Timetable(recipe.steps, recipe.checkpoint_every, recipe.validate_every, minutes), out, seed
+    )

@@ -78,7 +78,9 @@ def _box_targets(owner: np.ndarray, boxes: Float[np.ndarray, "boxes 5"]) -> tupl
     x, y = np.einsum("nij,nj->in", rotation(box[:, 4]), offset)
     half_width, half_height = box[:, 2:4].T / 2
     distances = np.ones((*owner.shape, 4), np.float32)
-    distances[rows, columns] = np.stack([half_height + y, half_width - x, half_height - y, half_width + x], -1)
+    distances[rows, columns] = np.stack(
+        [half_height + y, half_width - x, half_height - y, half_width + x], -1
+    )
     return np.maximum(distances, 0.5), boxes[owner, 4]
 
 

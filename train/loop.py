@@ -15,10 +15,10 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from lomt_jax import devices, weights
+from lomt_jax.checkpoints import Checkpoints
 from lomt_jax.console import messages, progress_bar
 from lomt_jax.errors import InputError
 from lomt_jax.prefetch import prefetch
-from lomt_jax.checkpoints import Checkpoints
 
 Losses = dict[str, Float[Array, ""]]
 
@@ -73,7 +73,9 @@ def fit(task: Task, timetable: Timetable, out: Path, seed: int = 0) -> Path:
         updates, optimizer = task.optimizer.update(gradients, state.optimizer, state.parameters)
         parameters = optax.apply_updates(state.parameters, updates)
         share = jnp.maximum(1 - task.averaging, 9 / (9 + step))  # forgets the start quickly
-        return State(parameters, optax.incremental_update(parameters, state.average, share), optimizer), losses
+        return State(
+            parameters, optax.incremental_update(parameters, state.average, share), optimizer
+        ), losses
 
     def export() -> Any:
         model = nnx.merge(graph, *devices.to_local((frozen, state.average)))
@@ -101,7 +103,7 @@ def fit(task: Task, timetable: Timetable, out: Path, seed: int = 0) -> Path:
             recent.append(jax.device_get(losses))
             step += 1
             bar.advance(row)
-            last = step == timetable.steps or devices.on_any_process(time.monotonic() > deadline)
+            last = step == timetable.steps or bool(devices.on_any_process(time.monotonic() > deadline))
             if last or step % timetable.checkpoint_every == 0:
                 report(recent, last)
                 recent = []

@@ -9,7 +9,9 @@ import optax
 
 def hold_then_fall(peak: float, steps: int) -> optax.Schedule:
     """Warm up, hold, and fall to zero over the second half. A run can be lengthened until then."""
-    return lambda step: peak * jax.numpy.minimum((step + 1) / 100, 1) * jax.numpy.clip(2 - 2 * step / steps, 0, 1)
+    return lambda step: (
+        peak * jax.numpy.minimum((step + 1) / 100, 1) * jax.numpy.clip(2 - 2 * step / steps, 0, 1)
+    )
 
 
 def muon(rate: optax.Schedule, weight_decay: float = 0.05) -> optax.GradientTransformation:
@@ -17,7 +19,11 @@ def muon(rate: optax.Schedule, weight_decay: float = 0.05) -> optax.GradientTran
 
     def layouts(parameters: Any) -> Any:
         def layout(p: np.ndarray) -> optax.contrib.MuonDimensionNumbers | None:
-            return optax.contrib.MuonDimensionNumbers(tuple(range(p.ndim - 1)), p.ndim - 1) if p.ndim > 1 else None
+            return (
+                optax.contrib.MuonDimensionNumbers(tuple(range(p.ndim - 1)), p.ndim - 1)
+                if p.ndim > 1
+                else None
+            )
 
         return jax.tree.map(layout, parameters)
 

@@ -1,0 +1,45 @@
+"""The `lomt` command. Each command imports its work only when it runs, so that `--help` is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from lomt_jax.cli import bench, compare, detect, evaluate, read, score, train
+from lomt_jax.errors import InputError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(detect.detect)
+app.command()(read.read)
+app.command("eval")(evaluate.evaluate)
+app.command()(score.score)
+app.add_typer(train.app, name="train")
+app.command()(compare.compare)
+app.command()(bench.bench)
+
+
+@app.callback()
+def start(
+    context: typer.Context,
+    coordinator: Annotated[
+        str | None, typer.Option(help="HOST:PORT of process 0, to run on several.")
+    ] = None,
+    processes: Annotated[int | None, typer.Option(help="How many processes run the command.")] = None,
+    process: Annotated[int | None, typer.Option(help="This one's number, from 0.")] = None,
+) -> None:
+    """Curved scene-text detection and recognition, and a test bed for swarm optimizers."""
+    if context.invoked_subcommand != "score" and "--help" not in sys.argv:
+        from lomt_jax import runtime
+
+        runtime.speed_up()
+        if coordinator:
+            runtime.join(coordinator, processes, process)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    try:
+        app(arguments, prog_name="lomt")
+    except (InputError, OSError) as error:
+        named = isinstance(error, OSError) and error.filename
+        print(f"{error.filename}: {error.strerror}" if named else error, file=sys.stderr)  # type: ignore[union-attr]
+        sys.exit(1)

@@ -33,10 +33,14 @@ class Folders:
         assert source is not None
         labels = read_label_files(source, self.quadrilaterals)
         folders = [folder for pattern in self.images for folder in _glob(root, pattern) if folder.is_dir()]
-        images = by_image_key([str(path) for folder in folders for path in folder.iterdir() if is_image(path)])
+        images = by_image_key(
+            [str(path) for folder in folders for path in folder.iterdir() if is_image(path)]
+        )
         skipped += Counter({"image without a label file": len(images.keys() - labels.keys())})
         return [
-            Sample(key, Path(images[key]) if key in images else None, without_points_and_lines(found, skipped))
+            Sample(
+                key, Path(images[key]) if key in images else None, without_points_and_lines(found, skipped)
+            )
             for key, found in labels.items()
         ]
 
@@ -85,6 +89,7 @@ class Layout:
     unit: Unit = "word"
     size: int | None = None
     cropped: bool = False
+    own_protocol: str | None = None
 
 
 def _total_text(split: str) -> Folders:
@@ -100,7 +105,9 @@ def _ctw1500(split: str, newer_labels: str) -> Folders:
 
 
 def _icdar2003_scenes(parent: str, split: str = "") -> Index:
-    return Index(tuple(f"{parent}{name}.xml" for name in ("segmentation", "words", "locations")), False, split)
+    return Index(
+        tuple(f"{parent}{name}.xml" for name in ("segmentation", "words", "locations")), False, split
+    )
 
 
 def _icdar2003_crops(kind: str, split: str) -> Index:
@@ -113,7 +120,7 @@ def _own(folder: str) -> Folders:
 
 LAYOUTS = (
     Layout("CTW1500", _ctw1500("train", "ctw1500_train_labels"), _ctw1500("test", "gt_ctw1500"), "line"),
-    Layout("Total-Text", _total_text("Train"), _total_text("Test")),
+    Layout("Total-Text", _total_text("Train"), _total_text("Test"), own_protocol="deteval"),
     Layout(
         "ICDAR 2015",
         Folders(("ch4_training_images",), ("ch4_training_localization_transcription_gt*",), True),
@@ -131,10 +138,30 @@ LAYOUTS = (
         Folders(("Challenge2_Training_Task12_Images",), ("Challenge2_Training_Task1_GT*",)),
         Folders(("Challenge2_Test_Task12_Images",), ("Challenge2_Test_Task1_GT*",)),
     ),
-    Layout("MSRA-TD500", Folders(("train",), ("train/*.gt",)), Folders(("test",), ("test/*.gt",)), "line"),
-    Layout("ICDAR 2003", _icdar2003_scenes("SceneTrialTrain/"), _icdar2003_scenes("SceneTrialTest/"), size=512),
-    Layout("ICDAR 2003", _icdar2003_scenes("", "Train"), _icdar2003_scenes("", "Test"), size=512),
-    Layout("ICDAR 2003 words", _icdar2003_crops("word", "Train"), _icdar2003_crops("word", "Test"), cropped=True),
+    Layout(
+        "MSRA-TD500",
+        Folders(("train",), ("train/*.gt",)),
+        Folders(("test",), ("test/*.gt",)),
+        "line",
+        own_protocol="td500",
+    ),
+    Layout(
+        "ICDAR 2003",
+        _icdar2003_scenes("SceneTrialTrain/"),
+        _icdar2003_scenes("SceneTrialTest/"),
+        size=512,
+        own_protocol="icdar2003",
+    ),
+    Layout(
+        "ICDAR 2003",
+        _icdar2003_scenes("", "Train"),
+        _icdar2003_scenes("", "Test"),
+        size=512,
+        own_protocol="icdar2003",
+    ),
+    Layout(
+        "ICDAR 2003 words", _icdar2003_crops("word", "Train"), _icdar2003_crops("word", "Test"), cropped=True
+    ),
     Layout(
         "ICDAR 2003 characters",
         _icdar2003_crops("char", "Train"),
@@ -142,7 +169,7 @@ LAYOUTS = (
         "char",
         cropped=True,
     ),
-    Layout("SVT", Index(("train.xml",)), Index(("test.xml",)), size=1024),
+    Layout("SVT", Index(("train.xml",)), Index(("test.xml",)), size=1024, own_protocol="icdar2003"),
     Layout("Chars74K", ClassFolders(), None, "char", cropped=True),
     Layout("polygon files", _own("train"), _own("test")),
     Layout("polygon files", _own("."), _own(".")),
@@ -186,5 +213,5 @@ def load_dataset(path: str | os.PathLike[str], split: Split = "test", *, need_im
         skipped += Counter({"label without an image": missing})
         samples = [sample for sample in samples if sample.image]
     name = root.resolve().name if layout.name == "polygon files" else layout.name
-    dataset = Dataset(name, samples, layout.unit, layout.size, layout.cropped, skipped)
+    dataset = Dataset(name, samples, layout.unit, layout.size, layout.cropped, layout.own_protocol, skipped)
     return dataset if split == "test" else dataset.hold_out()[split == "validation"]

@@ -71,14 +71,18 @@ def _pixels(image: Image.Image, upright: bool) -> Pixels:
 def _on_contrasting_ground(image: Image.Image) -> Image.Image:
     """White text on a transparent ground would vanish on white."""
     brightness = cv2.mean(np.asarray(image.convert("L")), np.asarray(image.getchannel("A")))[0]
-    return Image.alpha_composite(Image.new("RGBA", image.size, "black" if brightness > 160 else "white"), image)
+    return Image.alpha_composite(
+        Image.new("RGBA", image.size, "black" if brightness > 160 else "white"), image
+    )
 
 
 def resize(pixels: np.ndarray, width: int, height: int) -> np.ndarray:
     """Resize without aliasing."""
     # Halving by area is fast in OpenCV, and leaves a step small enough for bilinear sampling.
     while pixels.shape[1] >= 2 * width and pixels.shape[0] >= 2 * height:
-        pixels = cv2.resize(pixels, (pixels.shape[1] // 2, pixels.shape[0] // 2), interpolation=cv2.INTER_AREA)
+        pixels = cv2.resize(
+            pixels, (pixels.shape[1] // 2, pixels.shape[0] // 2), interpolation=cv2.INTER_AREA
+        )
     return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_LINEAR)
 
 

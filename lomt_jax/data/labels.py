@@ -45,6 +45,7 @@ class Dataset:
     unit: Unit = "word"
     size: int | None = None  # the long side that suits its text; None for the detector's default
     cropped: bool = False
+    own_protocol: str | None = None  # the measure that its authors published, if that is not IoU
     skipped: Counter[str] = field(default_factory=Counter)  # by reason
 
     def hold_out(self) -> tuple["Dataset", "Dataset"]:

@@ -52,7 +52,9 @@ def random_word(rng: np.random.Generator, vocabulary: Sequence[str] = ()) -> str
     if vocabulary and rng.random() < 0.8:
         word = vocabulary[rng.integers(len(vocabulary))]
     else:
-        pools = [_VOWELS if (i + (rng.random() < 0.25)) % 2 else _CONSONANTS for i in range(rng.integers(2, 10))]
+        pools = [
+            _VOWELS if (i + (rng.random() < 0.25)) % 2 else _CONSONANTS for i in range(rng.integers(2, 10))
+        ]
         word = "".join(pool[rng.integers(len(pool))] for pool in pools)
     return (word.upper(), word.upper(), word.capitalize(), word.lower())[rng.integers(4)]
 

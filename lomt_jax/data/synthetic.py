@@ -1,5 +1,6 @@
 """Seeded scenes of curved text, with exact polygons, character boxes and transcriptions."""
 
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from PIL import Image
 from lomt_jax.data.images import Pixels
 from lomt_jax.data.labels import Instance
 from lomt_jax.data.lettering import FONT_SIZE, LINE_HEIGHT, Line, bundled_fonts, random_word, typeset
+from lomt_jax.files import write_whole
 from lomt_jax.geometry.polygons import box_corners, rotation
 
 Points = Float[np.ndarray, "*points 2"]
@@ -48,7 +50,9 @@ class Arc:
     def below(self, distance: float) -> "Arc":
         """The parallel arc on which the next line of a paragraph lies."""
         x, y = self.centre + distance * rotation(self.angle)[1]
-        return replace(self, centre=(x, y), curvature=self.curvature / max(1 - distance * self.curvature, 0.3))
+        return replace(
+            self, centre=(x, y), curvature=self.curvature / max(1 - distance * self.curvature, 0.3)
+        )
 
 
 def label_words(text: str, line: Line, arc: Arc) -> list[Instance]:
@@ -60,7 +64,9 @@ def label_words(text: str, line: Line, arc: Arc) -> list[Instance]:
         along = np.linspace(left, right, 13 if arc.curvature else 2)
         outline = np.stack([np.r_[along, along[::-1]], np.repeat([top, bottom], len(along))], -1)
         characters = np.stack([box_corners(*box) for box in boxes])
-        instances.append(Instance(arc.to_image(outline, line), word, characters=arc.to_image(characters, line)))
+        instances.append(
+            Instance(arc.to_image(outline, line), word, characters=arc.to_image(characters, line))
+        )
     return instances
 
 
@@ -92,7 +98,9 @@ def random_background(rng: np.random.Generator, width: int, height: int) -> Pixe
     if rng.random() < 0.3:  # paper, or a screen
         return np.full((height, width, 3), rng.choice([255, 245, 225, 30]), np.uint8)
     blotches = rng.uniform(30, 225, 3) + rng.normal(0, 22, (*rng.integers(2, 7, 2), 3))
-    smooth = cv2.resize(blotches.clip(0, 255).astype(np.uint8), (width, height), interpolation=cv2.INTER_CUBIC)
+    smooth = cv2.resize(
+        blotches.clip(0, 255).astype(np.uint8), (width, height), interpolation=cv2.INTER_CUBIC
+    )
     for _ in range(rng.integers(5)):
         ends = rng.integers(0, [width, height], (2, 2)).tolist()
         cv2.line(smooth, *ends, rng.uniform(0, 255, 3).tolist(), int(rng.integers(1, 4)), cv2.LINE_AA)
@@ -125,7 +133,9 @@ def render_scene(
         font, paragraph = fonts[rng.integers(len(fonts))], rng.random() < 0.35
         size = rng.uniform(11, 24) if paragraph else np.exp(rng.uniform(np.log(16), np.log(70)))
         tracking = 0.0 if paragraph else rng.exponential(0.08)
-        angle = rng.uniform(-np.pi, np.pi) if rng.random() < 0.15 else rng.normal(0, 0.03 if paragraph else 0.3)
+        angle = (
+            rng.uniform(-np.pi, np.pi) if rng.random() < 0.15 else rng.normal(0, 0.03 if paragraph else 0.3)
+        )
         x, y = rng.uniform(0.15, 0.85, 2) * canvas.shape[1::-1]
         arc = Arc((x, y), size, angle)
         around = canvas[max(int(y - size), 0) : int(y + size), max(int(x - size), 0) : int(x + size)]
@@ -154,6 +164,7 @@ def write_dataset(folder: Path, images: int, seed: int = 0, width: int = 640, he
     folder.mkdir(parents=True, exist_ok=True)
     for index in range(images):
         pixels, instances = render_scene(np.random.default_rng([seed, index]), width, height)
-        Image.fromarray(pixels).save(folder / f"scene{index}.png", compress_level=1)
+        Image.fromarray(pixels).save(content := io.BytesIO(), "png", compress_level=1)
+        write_whole(folder / f"scene{index}.png", content.getvalue())
         lines = [",".join([*(f"{v:.2f}" for v in i.polygon.ravel()), i.text]) + "\n" for i in instances]
-        (folder / f"scene{index}.txt").write_text("".join(lines), encoding="utf-8")
+        write_whole(folder / f"scene{index}.txt", "".join(lines))

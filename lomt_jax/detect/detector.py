@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from itertools import islice
 from typing import Any, TypeVar, overload
 
@@ -18,7 +18,7 @@ from lomt_jax.data.images import ImageSource, Pixels, load_image
 from lomt_jax.detect.east import East
 from lomt_jax.detect.merge import merge
 from lomt_jax.detect.patches import Patch, make_patch
-from lomt_jax.detect.presets import PRESETS, Preset
+from lomt_jax.detect.presets import LINES, PRESETS, WORDS, Preset
 from lomt_jax.detect.proposals import Proposal
 from lomt_jax.detect.results import Detections
 from lomt_jax.detect.scene import MapMaker, Scene
@@ -50,8 +50,21 @@ class Detector:
     lines: bool = False
     seed: int = 0
 
-    def __post_init__(self) -> None:
-        self._add_maps = MapMaker(self.network) if self.network else list
+    @cached_property
+    def _add_maps(self) -> Callable[[list[Scene]], list[Scene]]:
+        return list if self.network is None else MapMaker(self.network)
+
+    def with_preset(self, **changes: Any) -> "Detector":
+        return replace(self, preset=replace(self.preset, **changes))
+
+    def with_icmn(self, weights: str | os.PathLike[str] | None) -> "Detector":
+        """With other weights for merging lines or words, whichever this detector finds."""
+        name, usual = ("merge_lines", LINES) if self.lines else ("merge_words", WORDS)
+        return (
+            self
+            if weights is None
+            else self.with_preset(**{name: replace(getattr(self.preset, name) or usual, weights=weights)})
+        )
 
     @classmethod
     def load(
@@ -71,13 +84,13 @@ class Detector:
         if isinstance(optimizer, str):
             optimizer = optim.by_name(optimizer)
         if not chosen.uses_network and (weights or optimizer):
-            raise InputError("this preset has no network and no shape fit, so it takes no weights or optimizer")
+            raise InputError(
+                "this preset has no network and no shape fit, so it takes no weights or optimizer"
+            )
         changes: dict[str, Any] = {"optimizer": optimizer, "size": size, "evaluations": evaluations}
         chosen = replace(chosen, **{name: value for name, value in changes.items() if value is not None})
-        if icmn is not None:
-            chosen = chosen.with_icmn(icmn, lines)
         network = stored.load(East, weights or stored.shipped("east")) if chosen.uses_network else None
-        return cls(chosen, network, lines, seed)
+        return cls(chosen, network, lines, seed).with_icmn(icmn)
 
     @overload
     def __call__(self, images: ImageSource) -> Detections: ...
@@ -89,12 +102,16 @@ class Detector:
             return list(self.stream(images))
         return self.detect(self._add_maps([Scene.of(load_image(images), self.preset.size)]))[0]
 
-    def stream(self, sources: Iterable[Source], load: Callable[[Any], Pixels] = load_image) -> Iterator[Detections]:
+    def stream(
+        self, sources: Iterable[Source], load: Callable[[Any], Pixels] = load_image
+    ) -> Iterator[Detections]:
         """Results in order, in flat memory, with decoding overlapped with compute."""
         for scenes in self.scenes(sources, load):
             yield from self.detect(scenes)
 
-    def scenes(self, sources: Iterable[Source], load: Callable[[Any], Pixels] = load_image) -> Iterator[list[Scene]]:
+    def scenes(
+        self, sources: Iterable[Source], load: Callable[[Any], Pixels] = load_image
+    ) -> Iterator[list[Scene]]:
         """Batches of scaled images with their maps."""
         batch: list[Scene] = []
         for scene in prefetch(lambda source: Scene.of(load(source), self.preset.size), sources):
@@ -119,8 +136,12 @@ class Detector:
         if not patches:
             return np.zeros((0, VERTICES, 2))
         preset = self.preset
-        fitter = _shape_fitter(cost=preset.cost, model=preset.model, evaluations=preset.evaluations, stall=preset.stall)
-        return fitter(devices.replicate((np.uint32(self.seed), preset.optimizer)), devices.stack(patches)).polygons
+        fitter = _shape_fitter(
+            cost=preset.cost, model=preset.model, evaluations=preset.evaluations, stall=preset.stall
+        )
+        return fitter(
+            devices.replicate((np.uint32(self.seed), preset.optimizer)), devices.stack(patches)
+        ).polygons
 
     def finish(self, scene: Scene, proposals: list[Proposal], outlines: Outlines) -> Detections:
         polygons, scores = outlines * scene.to_original, np.array([proposal.score for proposal in proposals])

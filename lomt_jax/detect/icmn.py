@@ -7,7 +7,15 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from lomt_jax.geometry.centerline import SQUARISH
-from lomt_jax.geometry.outlines import Outline, from_rungs, length_and_height, quarter_turn, reverse, stretch, to_rungs
+from lomt_jax.geometry.outlines import (
+    Outline,
+    from_rungs,
+    length_and_height,
+    quarter_turn,
+    reverse,
+    stretch,
+    to_rungs,
+)
 from lomt_jax.geometry.polygons import rotation
 from lomt_jax.geometry.ribbon import VERTICES
 
@@ -18,7 +26,9 @@ class Icmn(nnx.Module):
         self.hidden = nnx.Linear(4 * VERTICES, hidden, rngs=rngs)
         self.output = nnx.Linear(hidden, 2 + 2 * VERTICES, rngs=rngs)
 
-    def __call__(self, pairs: Float[Array, "pairs 56"]) -> tuple[Float[Array, "pairs 2"], Float[Array, "pairs 14 2"]]:
+    def __call__(
+        self, pairs: Float[Array, "pairs 56"]
+    ) -> tuple[Float[Array, "pairs 2"], Float[Array, "pairs 14 2"]]:
         """Logits of (apart, merge), and the merged outline in the pair's frame."""
         output = self.output(nnx.relu(self.hidden(pairs)))
         return output[:, :2], output[:, 2:].reshape(-1, VERTICES, 2)
@@ -53,11 +63,15 @@ class Pair(NamedTuple):
         onwards = second.mean(0) - first.mean(0)
         if onwards @ (1, 0.1) < 0:
             first, second, onwards = second, first, -onwards
-        first, second = (max(_readings(part), key=lambda way: _chord(way) @ onwards) for part in (first, second))
+        first, second = (
+            max(_readings(part), key=lambda way: _chord(way) @ onwards) for part in (first, second)
+        )
         before, after = to_rungs(first).mean(1), to_rungs(second).mean(1)
         dx, dy = before[-1] - before[-2] + after[1] - after[0]
         height = sum(length_and_height(to_rungs(part))[1] for part in (first, second)) / 2
-        return cls(first, second, (before[-1] + after[0]) / 2, rotation(np.arctan2(dy, dx)), max(height, 1e-6))
+        return cls(
+            first, second, (before[-1] + after[0]) / 2, rotation(np.arctan2(dy, dx)), max(height, 1e-6)
+        )
 
     def features(self) -> Float[np.ndarray, "56"]:
         """Far vertices are drawn in, so that the junction of two long lines is not lost in their length."""

@@ -53,7 +53,9 @@ def judge_with(network: Icmn) -> Judge:
 
     def judge(pairs: Sequence[Pair]) -> tuple[np.ndarray, np.ndarray]:
         features = np.pad([pair.features() for pair in pairs], ((0, -len(pairs) % PAIRS_AT_ONCE), (0, 0)))
-        chunks = [_predict(graph, state, chunk) for chunk in features.reshape(-1, PAIRS_AT_ONCE, 4 * VERTICES)]
+        chunks = [
+            _predict(graph, state, chunk) for chunk in features.reshape(-1, PAIRS_AT_ONCE, 4 * VERTICES)
+        ]
         probabilities, offsets = (np.concatenate(parts)[: len(pairs)] for parts in zip(*chunks))
         return probabilities, offsets
 
@@ -103,7 +105,10 @@ def widen_to_hold(outline: Outline, region: shapely.Geometry) -> Outline | None:
 
 
 def merge(
-    polygons: Sequence[Polygon] | np.ndarray, scores: Sequence[float] | np.ndarray, rule: MergeRule, judge: Judge | None = None
+    polygons: Sequence[Polygon] | np.ndarray,
+    scores: Sequence[float] | np.ndarray,
+    rule: MergeRule,
+    judge: Judge | None = None,
 ) -> tuple[Float[np.ndarray, "instances 14 2"], Float[np.ndarray, "instances"]]:
     """Merge until nothing merges, the surest pairs first. A merged outline holds both its parts whole.
 
@@ -117,7 +122,9 @@ def merge(
         pairs = [Pair.of(outlines[i], outlines[j]) for i, j in gated]
         probabilities, offsets = judge(pairs)
         changed = set()
-        for index in np.argsort(-probabilities, kind="stable")[: np.count_nonzero(probabilities >= rule.threshold)]:
+        for index in np.argsort(-probabilities, kind="stable")[
+            : np.count_nonzero(probabilities >= rule.threshold)
+        ]:
             i, j = gated[index]
             if i in changed or j in changed:
                 continue

@@ -21,11 +21,17 @@ def find_characters(
     if not height:
         return np.zeros((0, 4))
     extent = np.array(own.shape[::-1]) * MAP_STRIDE
-    (left, top), (right, bottom) = (np.array([proposal.origin, proposal.origin + extent]) * scene.to_original).astype(int)
+    (left, top), (right, bottom) = (
+        np.array([proposal.origin, proposal.origin + extent]) * scene.to_original
+    ).astype(int)
     zoom = min(WORKING_HEIGHT / height, 4)
     width, rows = np.maximum(extent * zoom, 4).astype(int)
-    grey = cv2.cvtColor(resize(scene.original[top : bottom + 1, left : right + 1], width, rows), cv2.COLOR_RGB2GRAY)
-    mser = cv2.MSER.create(delta=4, min_area=12, max_area=int((2 * height * zoom) ** 2) + 13, min_diversity=0.0)
+    grey = cv2.cvtColor(
+        resize(scene.original[top : bottom + 1, left : right + 1], width, rows), cv2.COLOR_RGB2GRAY
+    )
+    mser = cv2.MSER.create(
+        delta=4, min_area=12, max_area=int((2 * height * zoom) ** 2) + 13, min_diversity=0.0
+    )
     boxes = np.reshape(mser.detectRegions(grey)[1], (-1, 4)) * np.tile(extent / (width, rows), 2)
     centres, longer = boxes[:, :2] + boxes[:, 2:] / 2, boxes[:, 2:].max(1, initial=0) / height
     on_text = own[tuple((centres / MAP_STRIDE).astype(int).T[::-1])] > 0

@@ -1,8 +1,7 @@
 """A preset is a value that picks the pipeline's stages. Vary one with `dataclasses.replace`."""
 
-import os
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from lomt_jax import optim
 from lomt_jax.detect import shape_costs, starts
@@ -12,6 +11,7 @@ from lomt_jax.detect.proposals import Components, Proposal, RotatedBoxes
 from lomt_jax.detect.scene import Scene
 from lomt_jax.detect.shape_fit import EVALUATIONS
 from lomt_jax.detect.shape_models import BEND, POINTS, ShapeModel
+from lomt_jax.detect.swt import StrokeWords
 
 WORDS = MergeRule("icmn-words", max_gap=0.5)
 LINES = MergeRule("icmn-lines", max_gap=2.0)
@@ -31,11 +31,6 @@ class Preset:
     size: int = DEFAULT_SIZE
     uses_network: bool = True
 
-    def with_icmn(self, weights: str | os.PathLike[str], lines: bool) -> "Preset":
-        if lines:
-            return replace(self, merge_lines=replace(self.merge_lines or LINES, weights=weights))
-        return replace(self, merge_words=replace(self.merge_words or WORDS, weights=weights))
-
 
 PRESETS = {
     "default": Preset(Components(), starts.from_pixels, optim.pso(inertia=0.5)),
@@ -48,4 +43,5 @@ PRESETS = {
         stall=optim.Stall(1e-3, 5),
         merge_words=None,
     ),
+    "swt": Preset(StrokeWords(), starts.from_box, None, size=640, uses_network=False),
 }

@@ -22,10 +22,11 @@ class Proposal:
     mask: Float[np.ndarray, "rows columns"]  # its text, in a window of the maps
     origin: Float[np.ndarray, "2"]  # of that window
     quadrilateral: Float[np.ndarray, "4 2"] | None = None  # where the proposal came as a box
-    characters: Float[np.ndarray, "characters 4 2"] | None = None  # where it came with them
 
     @classmethod
-    def in_window(cls, score: float, mask: np.ndarray, window: Window, box: Polygon | None = None) -> "Proposal":
+    def in_window(
+        cls, score: float, mask: np.ndarray, window: Window, box: Polygon | None = None
+    ) -> "Proposal":
         origin = np.array([window[1].start, window[0].start], float) * MAP_STRIDE
         return cls(float(score), mask.astype(np.float32), origin, box)
 
@@ -73,7 +74,9 @@ class Components:
 
     def __call__(self, scene: Scene) -> list[Proposal]:
         score, mask = scene.maps.score, scene.maps.mask
-        count, labels, stats, _ = cv2.connectedComponentsWithStats((score > self.threshold).astype(np.uint8), connectivity=4)
+        count, labels, stats, _ = cv2.connectedComponentsWithStats(
+            (score > self.threshold).astype(np.uint8), connectivity=4
+        )
         # A pixel goes to the piece that is nearest in that piece's own margins, so big text keeps its rim.
         nearest, owner = np.full(score.shape, self.reach[1], np.float32), np.zeros(score.shape, np.int32)
         found = []
@@ -86,13 +89,20 @@ class Components:
                 continue
             contours, _ = cv2.findContours(piece.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
             margin = _shrunk_by(area, 4 + sum(cv2.arcLength(contour, True) for contour in contours)) + 0.5
-            window = _window(corner - self.reach[1] * margin, corner + size + self.reach[1] * margin, score.shape)
-            distance = cv2.distanceTransform((labels[window] != label).view(np.uint8), cv2.DIST_L2, 3) / np.float32(margin)
+            window = _window(
+                corner - self.reach[1] * margin, corner + size + self.reach[1] * margin, score.shape
+            )
+            distance = cv2.distanceTransform(
+                (labels[window] != label).view(np.uint8), cv2.DIST_L2, 3
+            ) / np.float32(margin)
             owner[window][distance < nearest[window]] = label
             np.minimum(nearest[window], distance, out=nearest[window])
             found.append((label, confidence, window))
         text = np.where(nearest < self.reach[0], np.float32(1), np.clip(3 * mask - 1, 0, 1))
-        return [Proposal.in_window(score, text[window] * (owner[window] == label), window) for label, score, window in found]
+        return [
+            Proposal.in_window(score, text[window] * (owner[window] == label), window)
+            for label, score, window in found
+        ]
 
 
 @dataclass(frozen=True)
@@ -115,6 +125,8 @@ class RotatedBoxes:
         proposals = []
         for box, confidence in zip(*locality_aware_nms(boxes, score[rows, columns], self.overlap)):
             margin = 0.5 * np.linalg.norm(box[1:3] - box[:2], axis=1).min()
-            window = _window((box.min(0) - margin) / MAP_STRIDE, (box.max(0) + margin) / MAP_STRIDE, white.shape)
+            window = _window(
+                (box.min(0) - margin) / MAP_STRIDE, (box.max(0) + margin) / MAP_STRIDE, white.shape
+            )
             proposals.append(Proposal.in_window(confidence, white[window], window, box.astype(float)))
         return proposals

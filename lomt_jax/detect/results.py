@@ -41,10 +41,9 @@ class Detections:
             instance["text"] = text
         return {"width": self.image.shape[1], "height": self.image.shape[0], "instances": instances}
 
-    def to_icdar(self, quadrilaterals: bool = True) -> str:
-        """A submission file: whole-pixel corners, clockwise. ICDAR takes four; the curved sets take all."""
-        polygons = map(rectangle, self.polygons) if quadrilaterals else self.polygons
-        return "".join(",".join(str(round(v)) for v in polygon.ravel()) + "\r\n" for polygon in polygons)
+    def to_icdar(self) -> str:
+        """A submission file: each instance's smallest rectangle, clockwise, in whole pixels."""
+        return "".join(",".join(str(round(v)) for v in rectangle(p).ravel()) + "\r\n" for p in self.polygons)
 
     def draw(self) -> Image.Image:
         canvas = self.image.copy()

@@ -1,7 +1,6 @@
 """An image at the detector's scale, and the network's maps of it."""
 
 from dataclasses import dataclass, replace
-from functools import cache
 from typing import Any, NamedTuple
 
 import jax
@@ -39,7 +38,9 @@ class Scene:
     def of(cls, original: Pixels, long_side: int) -> "Scene":
         if not SIZE_RANGE[0] <= long_side <= SIZE_RANGE[1]:
             raise InputError(f"size must be between {SIZE_RANGE[0]} and {SIZE_RANGE[1]}, not {long_side}")
-        height, width = (max(round(side * long_side / max(original.shape[:2])), 1) for side in original.shape[:2])
+        height, width = (
+            max(round(side * long_side / max(original.shape[:2])), 1) for side in original.shape[:2]
+        )
         return cls(original, resize(original, width, height))
 
     @property
@@ -61,31 +62,30 @@ class Scene:
         return canvas
 
 
-@cache
-def _compiled(graph: nnx.GraphDef) -> devices.RowMap:
-    def predict(state: Any, images: Array) -> EastOutput:
-        output = nnx.merge(graph, state)(images)
-        return output._replace(score=nnx.sigmoid(output.score), mask=nnx.sigmoid(output.mask))
-
-    # One image already fills a CPU's cores, and stays in its cache.
-    return devices.RowMap(predict, per_device=1 if jax.default_backend() == "cpu" else 4)
+def _predict(model: tuple[nnx.GraphDef, Any], images: Array) -> EastOutput:
+    output = nnx.merge(*model)(images)
+    return output._replace(score=nnx.sigmoid(output.score), mask=nnx.sigmoid(output.mask))
 
 
 class MapMaker:
     """Runs a network on scenes, those of one padded shape together."""
 
     def __init__(self, network: East) -> None:
-        graph, state = nnx.split(network)
-        self.predict, self.state = _compiled(graph), devices.replicate(nnx.to_pure_dict(state))
+        self.model = devices.replicate(nnx.split(network))
+        # One image already fills a CPU's cores, and stays in its cache.
+        self.predict = devices.row_map(_predict, 1 if jax.default_backend() == "cpu" else 4)
 
     def __call__(self, scenes: list[Scene]) -> list[Scene]:
         padded, done = [scene.padded() for scene in scenes], list(scenes)
         for shape in dict.fromkeys(image.shape for image in padded):
             alike = [index for index, image in enumerate(padded) if image.shape == shape]
-            output = self.predict(self.state, np.stack([padded[index] for index in alike]))
+            output = self.predict(self.model, np.stack([padded[index] for index in alike]))
             for row, index in enumerate(alike):
                 height, width = scenes[index].pixels.shape[:2]
                 strides = (MAP_STRIDE, MAP_STRIDE, BOX_STRIDE, BOX_STRIDE)
-                maps = (m[row, : -(-height // stride), : -(-width // stride)] for m, stride in zip(output, strides))
+                maps = (
+                    m[row, : -(-height // stride), : -(-width // stride)]
+                    for m, stride in zip(output, strides)
+                )
                 done[index] = replace(scenes[index], network_maps=Maps(*maps))
         return done

@@ -24,7 +24,9 @@ def _bend(x: Float[Array, "10"], patch: Patch) -> Ribbon:
     first, last = 0.7 * half_width * x[0], 0.7 * half_width * x[1]
     centre = start.centre + jnp.stack([(last - first) / 2, 0.3 * half_width * x[2]])
     unit = jnp.minimum(half_width / start.length, 0.25)  # the tilt that moves each end by half a half-width
-    headings = start.headings + unit * (0.7 * x[3] + 2 * patch.curved * (x[4] * ALONG + x[5] * _QUADRATIC + x[6] * _CUBIC))
+    headings = start.headings + unit * (
+        0.7 * x[3] + 2 * patch.curved * (x[4] * ALONG + x[5] * _QUADRATIC + x[6] * _CUBIC)
+    )
     widths = half_width * (1 + 0.2 * x[7] + 0.3 * x[8] * ALONG + 0.25 * patch.curved * x[9] * _QUADRATIC)
     return Ribbon(centre, jnp.maximum(start.length + first + last, start.length / 2), headings, widths)
 

@@ -28,7 +28,9 @@ def coverage(polygon: Polygon, table: Table, samples: int = 4) -> Float[Array, "
     column, row = x.astype(jnp.int32), y.astype(jnp.int32)
 
     def along_row(row: Array) -> Array:
-        left, right = (table.ravel().at[row * columns + column + k].get(mode="promise_in_bounds") for k in (0, 1))
+        left, right = (
+            table.ravel().at[row * columns + column + k].get(mode="promise_in_bounds") for k in (0, 1)
+        )
         return left + (x - column) * (right - left)
 
     above, below = along_row(row), along_row(row + 1)

@@ -30,7 +30,9 @@ def stretch(rungs: Rungs, start: float = 0, end: float = 1, count: int = NODES) 
     """Evenly spaced rungs, between two shares of the centerline's length."""
     travelled = distances_along(rungs.mean(1))
     wanted = np.linspace(start, end, count) * travelled[-1]
-    return np.stack([np.interp(wanted, travelled, axis) for axis in rungs.reshape(-1, 4).T], -1).reshape(-1, 2, 2)
+    return np.stack([np.interp(wanted, travelled, axis) for axis in rungs.reshape(-1, 4).T], -1).reshape(
+        -1, 2, 2
+    )
 
 
 def reverse(outline: Outline) -> Outline:
@@ -72,3 +74,21 @@ def to_outline(polygon: Polygon) -> Outline:
     fill(canvas, (polygon - corner) / cell, 1)
     centerline = fit_centerline(corner + (np.argwhere(canvas)[:, ::-1] + 0.5) * cell, cell / 4)
     return around(centerline, shape[0].area / centerline.length / 2)
+
+
+def in_reading_order(label: Polygon) -> Outline:
+    """Like `to_outline`, but trusts a label that starts at its text's top left and runs clockwise."""
+    if len(label) % 2 == 0 and shapely.LinearRing(label).is_ccw:
+        outline = from_rungs(stretch(to_rungs(label)))
+        if paired_ious(to_shapes([outline]), to_shapes([label]))[0] > 0.85:
+            return outline
+    return to_outline(label)
+
+
+def enlarge(outline: Outline, along: float, across: float) -> Outline:
+    """With margins at the ends and at the top and bottom, in heights."""
+    rungs = to_rungs(outline)
+    length, height = length_and_height(rungs)
+    onwards = np.gradient(rungs.mean(1), axis=0) * (NODES - 1) / max(length, 1e-6)
+    slide = (along * height * np.linspace(-1, 1, NODES)[:, None] * onwards)[:, None]
+    return from_rungs(rungs + slide + across * (rungs - rungs[:, ::-1]))

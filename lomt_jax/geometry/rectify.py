@@ -38,5 +38,10 @@ def straighten(
     window, source = pixels[low[1] : high[1], low[0] : high[0]], source - low
     if thickness > 1.5 * height:  # shrink first, against aliasing
         smaller = np.maximum((high - low) * height / thickness, 1).round().astype(int)
-        window, source = cv2.resize(window, smaller.tolist(), interpolation=cv2.INTER_AREA), source * smaller / (high - low)
-    return cv2.remap(window, (source - 0.5).astype(np.float32), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        window, source = (
+            cv2.resize(window, smaller.tolist(), interpolation=cv2.INTER_AREA),
+            source * smaller / (high - low),
+        )
+    return cv2.remap(
+        window, (source - 0.5).astype(np.float32), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+    )

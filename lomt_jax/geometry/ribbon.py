@@ -14,7 +14,9 @@ MAX_TURN = 1.85 * np.pi / (NODES - 1)  # between two nodes: a ribbon can almost 
 Outline = Float[Array, "14 2"]
 
 # Takes the six segments' directions to the least-squares parabola through them, read at the nodes.
-_SMOOTH = (np.vander(ALONG, 3) @ np.linalg.pinv(np.vander((ALONG[1:] + ALONG[:-1]) / 2, 3))).astype(np.float32)
+_SMOOTH = (np.vander(ALONG, 3) @ np.linalg.pinv(np.vander((ALONG[1:] + ALONG[:-1]) / 2, 3))).astype(
+    np.float32
+)
 # Running sums as products, which XLA runs far faster than cumsum on a CPU.
 _RUNNING = np.tri(NODES, NODES - 1, -1, np.float32)
 _FROM_MIDDLE = _RUNNING - _RUNNING[NODES // 2]
@@ -53,7 +55,10 @@ class Ribbon(NamedTuple):
         cos, sin = jnp.cos(headings), jnp.sin(headings)
         dx, dy = cos[1:] + cos[:-1], sin[1:] + sin[:-1]  # a segment bisects its nodes' directions
         step = spacing / jnp.sqrt(dx**2 + dy**2)
-        x, y = self.centre[0] + _combine(_FROM_MEAN, dx * step), self.centre[1] + _combine(_FROM_MEAN, dy * step)
+        x, y = (
+            self.centre[0] + _combine(_FROM_MEAN, dx * step),
+            self.centre[1] + _combine(_FROM_MEAN, dy * step),
+        )
         # The ends of a horseshoe must not meet.
         curls = jnp.abs(headings[0] - headings[-1]) > np.pi
         room = 0.49 * jnp.sqrt((x[0] - x[-1]) ** 2 + (y[0] - y[-1]) ** 2)

@@ -33,7 +33,9 @@ def numbered_lines(text: str) -> list[tuple[int, str]]:
     return [(number, line) for number, line in enumerate(lines, 1) if line]
 
 
-def parse_each(lines: Iterable[tuple[int, str]], parse: Callable[[str], Instance], name: str) -> list[Instance]:
+def parse_each(
+    lines: Iterable[tuple[int, str]], parse: Callable[[str], Instance], name: str
+) -> list[Instance]:
     instances = []
     for number, line in lines:
         try:

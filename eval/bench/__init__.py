@@ -1,0 +1,41 @@
+"""Speed beside the peers, in one process, on the same inputs."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from lomt_jax.console import messages
+from lomt_jax.data.datasets import load_dataset
+from lomt_jax.data.labels import Dataset
+from lomt_jax.errors import choose
+from lomt_jax.eval.bench import optimizers, pipeline, shape
+from lomt_jax.eval.bench.timing import Row
+from lomt_jax.eval.compare.shape import rendered_dataset
+
+ON_IMAGES: dict[str, Callable[[Dataset], Iterator[Row]]] = {
+    "detect": pipeline.detection,
+    "shape": shape.shape_fit,
+    "read": pipeline.reading,
+    "swt": pipeline.stroke_widths,
+}
+ON_NUMBERS: dict[str, Callable[[], Iterator[Row]]] = {
+    "optim": optimizers.generations,
+    "grouping": optimizers.grouping,
+}
+SUITES = {**ON_IMAGES, **ON_NUMBERS}
+
+
+def run(suites: Iterable[str] = SUITES, data: Sequence[Path] = (), images: int | None = None) -> list[Row]:
+    suites, rows = list(suites), []
+    for name in suites:
+        choose("benchmark", name, SUITES)
+    datasets = [load_dataset(path) for path in data]
+    for name in suites:
+        messages.print(f"timing {name}")
+        if name in ON_NUMBERS:
+            rows += ON_NUMBERS[name]()
+            continue
+        for dataset in datasets or [rendered_dataset("text", 0)]:
+            if name == "read" or not dataset.cropped:
+                rows += ON_IMAGES[name](replace(dataset, samples=dataset.samples[:images]))
+    return rows

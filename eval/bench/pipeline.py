@@ -1,0 +1,118 @@
+"""Detection and reading, beside RapidOCR at its defaults."""
+
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache, partial
+from typing import Any
+
+import cv2
+import numpy as np
+
+from lomt_jax.data.crops import labelled_crops
+from lomt_jax.data.labels import Dataset, Sample
+from lomt_jax.detect.detector import BATCH_IMAGES, Detector
+from lomt_jax.detect.scene import MapMaker, Scene
+from lomt_jax.eval.bench.timing import Row, installed, once, warm
+from lomt_jax.eval.protocols import iou, total
+from lomt_jax.recognize.decoding import fold
+from lomt_jax.recognize.reader import Reader
+
+STAGE_IMAGES = 4 * BATCH_IMAGES
+
+
+@cache
+def _rapidocr() -> Any:
+    from rapidocr import RapidOCR
+
+    return RapidOCR(params={"Global.log_level": "error"})
+
+
+def _hmean(samples: list[Sample], found: list[Any]) -> str:
+    return f"{100 * total(iou(sample.instances, polygons) for sample, polygons in zip(samples, found)).hmean:.1f}"
+
+
+def detection(dataset: Dataset) -> Iterator[Row]:
+    """From files to polygons."""
+    detector, samples = Detector.load(), dataset.samples
+
+    def ours() -> list[np.ndarray]:
+        return [found.polygons for found in detector.stream(samples, Sample.pixels)]
+
+    first, _ = once(ours)
+    seconds, found = once(ours)
+    case, notes = f"detect, per image of {dataset.name}", f"H-mean {_hmean(samples, found)}"
+    if installed("rapidocr"):
+        detect = partial(_rapidocr(), use_det=True, use_cls=False, use_rec=False)
+        detect(str(samples[0].image))
+        theirs, boxes = once(lambda: [detect(str(sample.image)).boxes for sample in samples])
+        notes += (
+            f"; the peer's {_hmean(samples, [[] if b is None else b for b in boxes])}, but it finds lines"
+        )
+        yield Row(case, seconds / len(samples), "RapidOCR", theirs / len(samples), notes)
+    else:
+        yield Row(case, seconds / len(samples), notes=notes)
+    yield Row("  the first pass", first / len(samples), notes="with compiling, or loading from the cache")
+    yield from _stages(detector, samples[:STAGE_IMAGES])
+
+
+def _stages(detector: Detector, samples: list[Sample]) -> Iterator[Row]:
+    assert detector.network is not None
+    add_maps, seconds = MapMaker(detector.network), Counter[str]()
+
+    def timed(stage: str, work: Any, *arguments: Any) -> Any:
+        spent, result = once(partial(work, *arguments))
+        seconds[stage] += spent  # type: ignore[assignment]
+        return result
+
+    for first in range(0, len(samples), BATCH_IMAGES):
+        batch = samples[first : first + BATCH_IMAGES]
+        scenes = [
+            timed("decoding and scaling", lambda s: Scene.of(s.pixels(), detector.preset.size), s)
+            for s in batch
+        ]
+        timed("after the network", detector.detect, timed("network", add_maps, scenes))
+    for stage, spent in seconds.items():
+        yield Row(f"  {stage}", spent / len(samples), notes=f"{spent / seconds.total():.0%} when run in turn")
+
+
+def reading(dataset: Dataset) -> Iterator[Row]:
+    """From labelled crops in memory to text. Both get the same grey crops."""
+    crops = [crop for crop in labelled_crops(dataset) if fold(crop.text) and not crop.is_character]
+    if not crops:
+        return
+
+    def accuracy(texts: list[str]) -> str:
+        return f"{np.mean([fold(text) == fold(crop.text) for text, crop in zip(texts, crops)]):.1%}"
+
+    seconds, texts = warm(partial(Reader.load(crop="word").read, [crop.grey for crop in crops]))
+    case, notes = f"read, per word of {dataset.name}", f"accuracy {accuracy(texts)}"
+    if not installed("rapidocr"):
+        yield Row(case, seconds / len(crops), notes=notes)
+        return
+    from rapidocr.ch_ppocr_rec import TextRecInput
+
+    images, recognize = [cv2.cvtColor(crop.grey, cv2.COLOR_GRAY2BGR) for crop in crops], _rapidocr().text_rec
+    recognize(TextRecInput(img=images[:6]))
+    theirs, result = once(lambda: recognize(TextRecInput(img=images)))
+    yield Row(
+        case,
+        seconds / len(crops),
+        "RapidOCR",
+        theirs / len(crops),
+        f"{notes}; the peer's {accuracy(result.txts)}",
+    )
+
+
+def stroke_widths(dataset: Dataset) -> Iterator[Row]:
+    """One photo at a time, from its file."""
+    for size in (None, 1024):
+        detector = Detector.load("swt", size=size)
+        detector(dataset.samples[0].pixels())
+        times = [
+            once(lambda s=sample, d=detector: d(s.pixels()))[0] for sample in dataset.samples[:STAGE_IMAGES]
+        ]  # type: ignore[misc]
+        yield Row(
+            f"swt at {detector.preset.size}, per image of {dataset.name}",
+            float(np.mean(times)),
+            notes=f"slowest {max(times):.2f} s",
+        )

@@ -1,0 +1,158 @@
+"""The character problems: the second paper's classifier, and a small CNN, which it names as future work."""
+
+import string
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+import cv2
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Float
+
+from lomt_jax.data.crops import LabelledCrop
+from lomt_jax.data.datasets import Split, load_dataset
+from lomt_jax.data.labels import Dataset
+from lomt_jax.data.lettering import bundled_fonts, typeset
+from lomt_jax.errors import InputError
+from lomt_jax.eval.compare.problem import Measures, Problem
+from lomt_jax.eval.recognition import evaluate_recognizer
+from lomt_jax.recognize.char_net import CLASSES, CharNet, CharRecognizer, features, fitness
+from lomt_jax.recognize.char_problem import (
+    SAMPLES_PER_CLASS,
+    STARTING_WEIGHTS,
+    ClassifierError,
+    Examples,
+    bounds_like,
+    letters_of,
+    with_classes,
+)
+from lomt_jax.recognize.word_net import Grey
+
+SIDE = 16
+
+
+class SmallCnn(nnx.Module):
+    """Six 5×5 filters, their magnitudes pooled to 3×3, and a sigmoid layer: 2,472 weights."""
+
+    def __init__(self, *, rngs: nnx.Rngs) -> None:
+        self.filters = nnx.Conv(1, 6, (5, 5), 2, padding="VALID", use_bias=False, rngs=rngs)
+        self.output = nnx.Linear(3 * 3 * 6, len(CLASSES), use_bias=False, rngs=rngs)
+
+    def __call__(self, images: Float[Array, "batch 16 16 1"]) -> Float[Array, "batch 43"]:
+        # Magnitudes make dark and light letters alike.
+        pooled = (
+            jnp.abs(self.filters(images)).reshape(-1, 3, 2, 3, 2, 6).mean((2, 4)).reshape(len(images), -1)
+        )
+        return nnx.sigmoid(
+            self.output(pooled / 5) - 3
+        )  # the offset is the log odds of one class in 43, nearly
+
+
+def _thumbnails(crops: Sequence[Grey]) -> Float[np.ndarray, "crops 16 16 1"]:
+    images = np.stack(
+        [cv2.resize(crop, (SIDE, SIDE), interpolation=cv2.INTER_AREA) for crop in crops]
+    ).astype(np.float32)
+    return ((images - images.mean((1, 2), keepdims=True)) / (images.std((1, 2), keepdims=True) + 2))[
+        ..., None
+    ]
+
+
+def _rendered_letters(seed: int) -> list[LabelledCrop]:
+    rng, fonts, letters = np.random.default_rng(seed), bundled_fonts(), []
+    for letter in string.ascii_letters * SAMPLES_PER_CLASS:
+        line = typeset(letter, fonts[rng.integers(len(fonts))])
+        left, top, right, bottom = (line.boxes[0] + rng.integers(1, 5, 4) * (-1, -1, 1, 1)).astype(int)
+        ink = line.ink[top:bottom, left:right]
+        letters.append(
+            LabelledCrop(
+                (200 - 0.6 * ink + rng.normal(0, 8, ink.shape)).clip(0, 255).astype(np.uint8), letter, True, 0
+            )
+        )
+    return letters
+
+
+def _splits(paths: Sequence[Path], split: Split) -> list[Dataset]:
+    found = []
+    for path in paths:
+        try:
+            found.append(load_dataset(path, split))
+        except InputError:  # a data set may lack a split, but not both
+            load_dataset(path, "train" if split == "test" else "test")
+    return found
+
+
+def _measure(
+    cost: ClassifierError, training: Examples, tests: dict[str, Examples], words: list[Dataset], x: Any
+) -> Measures:
+    runs = [jax.tree.map(itemgetter((seed, 0)), x) for seed in range(len(jax.tree.leaves(x)[0]))]
+    by_seed = {
+        name: np.array([cost.accuracy(run, examples) for run in runs]) for name, examples in tests.items()
+    }
+    by_seed["fitness"] = np.array([fitness(cost(run, training)) for run in runs])
+    for dataset in words:
+        recognizer = CharRecognizer(nnx.merge(cost.graph, runs[by_seed["fitness"].argmax()]))
+        right = evaluate_recognizer(recognizer, dataset).words_with_lexicon
+        by_seed[f"{dataset.name} words, fittest seed"] = np.mean(right)[None]
+    return Measures(by_seed)
+
+
+def char_problems(parts: Sequence[str], data: Sequence[Path] = ()) -> list[Problem]:
+    """The first data set with a training split trains. The others' test splits test, or else its own."""
+    words: list[Dataset] = []
+    if data:
+        source = _splits(data, "train")[:1]
+        training, validation = letters_of(source), letters_of(_splits(data, "validation")[:1])
+        tested = _splits(data, "test")
+        tested = [d for d in tested if d.name not in [s.name for s in source]] or tested
+        words = [dataset for dataset in tested if any(sample.lexicon for sample in dataset.samples)]
+        tests = {f"accuracy on {d.name}": letters for d in tested if (letters := letters_of([d]))}
+    else:
+        training, validation, tests = (
+            _rendered_letters(0),
+            _rendered_letters(1),
+            {"test accuracy": _rendered_letters(2)},
+        )
+    models: dict[str, tuple[nnx.Module, Callable, int, str]] = {
+        "hog": (CharNet(rngs=nnx.Rngs(0)), features, 90_300, "The 36-10-43 network on HOG features"),
+        "cnn": (SmallCnn(rngs=nnx.Rngs(0)), _thumbnails, 9_300, "A small CNN on 16×16 pixels"),
+    }
+    problems = []
+    for part in parts:
+        model, inputs_of, evaluations, title = models[part]
+        graph, template = nnx.split(model)
+
+        def examples(
+            letters: list[LabelledCrop], per_class: int | None = None, inputs_of: Callable = inputs_of
+        ) -> Examples:
+            crops, labels = with_classes(letters, per_class)
+            return Examples(inputs_of(crops), jnp.asarray(labels))
+
+        cost, args = ClassifierError(graph), examples(training, SAMPLES_PER_CLASS)
+        problem = Problem(
+            f"chars:{part}",
+            cost,
+            bounds_like(template),
+            args,
+            start_range=STARTING_WEIGHTS,
+            evaluations=evaluations,
+            particles=300 if part == "hog" else 50,
+            measure=partial(
+                _measure,
+                cost,
+                args,
+                {k: examples(v) for k, v in tests.items()},
+                words if part == "hog" else [],
+            ),
+            choose_by_measure=True,
+            description=f"{title}, trained on {len(args.labels)} {'real' if data else 'rendered'} letters. The cost is "
+            "the squared error, and fitness is 1 / (1 + cost). Settings are chosen by accuracy on validation letters.",
+        )
+        held_out = partial(_measure, cost, args, {"validation accuracy": examples(validation)}, [])
+        problems.append(replace(problem, validation=replace(problem, measure=held_out)))
+    return problems

@@ -1,0 +1,47 @@
+"""What a comparison needs to know of a problem."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float, Int
+
+from lomt_jax import optim
+
+
+class Measures(NamedTuple):
+    """The task's own measures of a set of runs. Higher is better, and the first is the main one."""
+
+    by_seed: dict[str, Float[np.ndarray, "seeds"]]
+    by_group: Float[np.ndarray, "groups"] | None = None  # the main one, where the problem has groups
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    name: str
+    cost: Callable  # as for `optim.minimize`
+    bounds: optim.Box
+    args: Any = None
+    start: Any = None
+    start_range: optim.Box | None = None
+    evaluations: int = 10_000
+    particles: int = 20
+    # With `groups`, the leading axis of `args` runs over instances, and each belongs to one
+    # independent unit, such as an image. Without, the seeds are the units.
+    groups: Int[np.ndarray, "instances"] | None = None
+    unit: str = "seeds"
+    judge: Callable | None = None  # an exact form of the cost, for the final candidates
+    measure: Callable[[Any], Measures] | None = None  # takes candidates with leading axes (seeds, instances)
+    # Settings are chosen on this, or else on the problem itself, and always with other seeds.
+    validation: "Problem | None" = None
+    choose_by_measure: bool = False  # instead of by cost
+    step_size: float = 1.0  # scales the learning rates that are tried
+    adapt: Callable[[optim.Optimizer], optim.Optimizer] = field(default=lambda optimizer: optimizer)
+    # HTML figures, from each method's optimizer and final candidates, best method first.
+    illustrate: Callable[[dict[str, tuple[optim.Optimizer, Any]], int], list[str]] | None = None
+    description: str = ""
+
+    @property
+    def instances(self) -> int:
+        return 1 if self.groups is None else len(self.groups)

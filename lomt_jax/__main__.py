@@ -1,0 +1,3 @@
+from lomt_jax.cli import main
+
+main()

@@ -1,0 +1,95 @@
+"""Run a detector or reader over files, and write what was asked for. A bad file stops only itself."""
+
+import json
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import count
+from pathlib import Path
+
+from PIL import Image
+
+from lomt_jax.console import messages, progress_bar
+from lomt_jax.data.images import Pixels, find_images, load_image
+from lomt_jax.detect.results import Detections
+from lomt_jax.errors import InputError
+from lomt_jax.prefetch import prefetch
+
+Stream = Callable[[Iterator[Pixels], Callable[[Pixels], Pixels]], Iterator[Detections]]
+
+
+@dataclass(frozen=True)
+class Outputs:
+    draw: Path | None = None
+    crops: Path | None = None
+    icdar: Path | None = None
+    as_json: bool = False
+
+    def write(self, path: Path, name: str, found: Detections) -> None:
+        if self.draw:
+            found.draw().save(self.draw / f"{name}.overlay.png", compress_level=1)
+        if self.crops:
+            for number, crop in enumerate(found.crops()):
+                Image.fromarray(crop).save(self.crops / f"{name}.crop{number}.png", compress_level=1)
+        if self.icdar:
+            (self.icdar / f"res_{name}.txt").write_bytes(found.to_icdar().encode())
+        print(
+            json.dumps({"image": str(path), **found.to_dict()}) if self.as_json else _as_text(path, found),
+            flush=True,
+        )
+
+
+def _as_text(path: Path, found: Detections) -> str:
+    lines = [f"{path}: {len(found)} instance{'s' * (len(found) != 1)}"]
+    for index, (polygon, score) in enumerate(zip(found.polygons, found.scores)):
+        text = "" if found.texts is None else f"{found.texts[index]:<16}  "
+        lines.append(f"  {text}{score:.2f}  " + " ".join(f"{x:.0f},{y:.0f}" for x, y in polygon))
+    return "\n".join(lines)
+
+
+def output_names(images: Sequence[Path]) -> dict[Path, str]:
+    """Each image's stem, numbered where its outputs would replace another image's, or an input."""
+    stems = [image.stem.casefold() for image in images]
+    taken = {stem.rpartition(marker)[0] for stem in stems for marker in (".overlay", ".crop")}
+    reserved, names = set(stems), {}
+    for image in images:
+        numbered = (name for n in count(2) if (name := f"{image.stem}-{n}").casefold() not in reserved)
+        names[image] = image.stem
+        while names[image].casefold() in taken:
+            names[image] = next(numbered)
+        taken.add(names[image].casefold())
+    return names
+
+
+def _try_to_load(path: Path) -> Pixels | InputError:
+    try:
+        return load_image(path)
+    except InputError as error:
+        return error
+
+
+def process_files(stream: Stream, paths: Sequence[Path], outputs: Outputs) -> int:
+    """`stream` is a Detector's or a Reader's. Returns how many files or folders failed."""
+    listed = {path: find_images([path]) for path in paths}
+    failures = [f"{path}: holds no images" for path, images in listed.items() if not images]
+    for failure in failures:
+        messages.print(failure)
+    names = output_names(list(dict.fromkeys(image for images in listed.values() for image in images)))
+    for folder in filter(None, (outputs.draw, outputs.crops, outputs.icdar)):
+        folder.mkdir(parents=True, exist_ok=True)
+    in_flight: deque[Path] = deque()
+
+    def decoded() -> Iterator[Pixels]:
+        for path, pixels in zip(names, prefetch(_try_to_load, names)):
+            if isinstance(pixels, InputError):
+                failures.append(str(pixels))
+                messages.print(failures[-1])
+            else:
+                in_flight.append(path)
+                yield pixels
+
+    with progress_bar(beside_results=True) as bar:
+        for found in bar.track(stream(decoded(), lambda pixels: pixels), len(names), description=""):
+            path = in_flight.popleft()
+            outputs.write(path, names[path], found)
+    return len(failures)

@@ -1,0 +1,28 @@
+import json
+from typing import Annotated
+
+from typer import Option
+
+from lomt_jax.cli import options
+
+
+def bench(
+    more: options.MoreData = None,
+    only: Annotated[
+        str | None, Option(help="Some of detect, shape, read, swt, optim and grouping, with commas.")
+    ] = None,
+    data: options.Data = None,
+    images: Annotated[int | None, Option(min=1, help="Use only this many images of each data set.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Time lomt_jax beside its peers, in one run. Without --data, on rendered text."""
+    from lomt_jax.console import print_table, results
+    from lomt_jax.eval import bench as benchmarks
+
+    rows = benchmarks.run(only.split(",") if only else benchmarks.SUITES, options.folders(data, more), images)
+    if as_json:
+        results.print(json.dumps([row.to_dict() for row in rows]))
+    else:
+        print_table(
+            ["case", "lomt_jax", "peer", "peer's time", "speed-up", "notes"], (row.cells() for row in rows)
+        )

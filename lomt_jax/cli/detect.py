@@ -1,0 +1,30 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lomt_jax.cli import options
+
+
+def detect(
+    images: options.Images,
+    preset: options.Preset = "default",
+    optimizer: options.Optimizer = None,
+    weights: options.Weights = None,
+    icmn: options.Icmn = None,
+    size: options.Size = None,
+    lines: Annotated[bool, typer.Option("--lines", help="Merge words into lines.")] = False,
+    draw: options.Draw = None,
+    crops: options.Crops = None,
+    icdar: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write res_NAME.txt, as ICDAR takes it.")
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find text, and print a 14-point polygon for each word."""
+    from lomt_jax.batch import Outputs, process_files
+    from lomt_jax.detect.detector import Detector
+
+    detector = Detector.load(preset, optimizer=optimizer, weights=weights, size=size, lines=lines, icmn=icmn)
+    if process_files(detector.stream, images, Outputs(draw, crops, icdar, as_json)):
+        raise typer.Exit(1)

@@ -1,0 +1,36 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Images = Annotated[
+    list[Path], Argument(metavar="IMAGE_OR_DIR...", help="Images, and folders to search.", readable=False)
+]
+Preset = Annotated[str, Option(help="default, paper (LOMT as published) or swt (stroke widths).")]
+Optimizer = Annotated[
+    str | None, Option(help="The optimizer that fits the outlines: a name, or my_file.py:factory.")
+]
+Weights = Annotated[Path | None, Option(help="EAST weights, or the folder of a training run.")]
+Icmn = Annotated[Path | None, Option(help="ICMN weights, for lines with --lines and else for words.")]
+ReaderWeights = Annotated[
+    Path | None, Option(help="The recognizer's weights, or the folder of a training run.")
+]
+Size = Annotated[
+    int | None, Option(metavar="LONG_SIDE", help="Scale images to this. Raise it for small text.")
+]
+Draw = Annotated[Path | None, Option(metavar="DIR", help="Write NAME.overlay.png for each image.")]
+Crops = Annotated[
+    Path | None, Option(metavar="DIR", help="Write each instance, straightened, as NAME.cropN.png.")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+Protocol = Annotated[str, Option(help="iou (at 0.5), iou70, tiou, deteval, td500 or icdar2003.")]
+Data = Annotated[list[Path] | None, Option(metavar="DIR...", help="Data set folders.")]
+# Click gives an option one value, so the other folders of `--data A B C` arrive as arguments.
+MoreData = Annotated[list[Path] | None, Argument(hidden=True, metavar="")]
+Seed = Annotated[int, Option(min=0, help="Of all random choices.")]
+
+
+def folders(data: list[Path] | None, more: list[Path] | None) -> list[Path]:
+    return [*(data or []), *(more or [])]

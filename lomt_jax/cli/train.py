@@ -1,0 +1,140 @@
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+from lomt_jax.cli import options
+from lomt_jax.cli.options import folders
+from lomt_jax.errors import choose
+
+app = typer.Typer(no_args_is_help=True, help="Train a model. The same command resumes from --out.")
+
+Out = Annotated[Path, Option(metavar="DIR", help="For checkpoints, metrics.jsonl and weights.safetensors.")]
+Minutes = Annotated[float | None, Option(min=0, help="Stop after this long, with a checkpoint.")]
+Steps = Annotated[int | None, Option(min=1, help="The length of the whole run.")]
+Batch = Annotated[int | None, Option(min=1, help="Examples in a step.")]
+Rate = Annotated[float | None, Option(min=0, help="The peak learning rate.")]
+Fonts = Annotated[list[Path] | None, Option(metavar="DIR", help="More fonts for rendered text.")]
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+@app.command()
+def east(
+    out: Out,
+    data: options.Data = None,
+    more: options.MoreData = None,
+    recipe: Annotated[
+        str, Option(help="default, paper (§4.1.2) or tiny. The options below change it.")
+    ] = "default",
+    start: Annotated[str | None, Option(help="shipped, imagenet, random, or a weights file.")] = None,
+    backbone: Annotated[str | None, Option(help="resnet18-narrow, resnet18, resnet50 or tiny.")] = None,
+    steps: Steps = None,
+    batch: Batch = None,
+    crop: Annotated[int | None, Option(min=64, help="The side of a training crop.")] = None,
+    learning_rate: Rate = None,
+    rendered: Annotated[
+        float | None, Option(min=0, max=1, help="The share of crops with rendered text.")
+    ] = None,
+    checkpoint_every: Annotated[int | None, Option(min=1, help="In steps.")] = None,
+    fonts: Fonts = None,
+    minutes: Minutes = None,
+    seed: options.Seed = 0,
+) -> None:
+    """The detector's network."""
+    from lomt_jax.data.lettering import find_fonts
+    from lomt_jax.train.east import RECIPES, train_east
+
+    changes = _given(
+        start=start, backbone=backbone, steps=steps, batch=batch, crop=crop, learning_rate=learning_rate
+    )
+    chosen = replace(
+        choose("recipe", recipe, RECIPES),
+        **changes,
+        **_given(rendered=rendered, checkpoint_every=checkpoint_every),
+    )
+    print(
+        train_east(
+            folders(data, more), out, chosen, minutes=minutes, seed=seed, fonts=find_fonts(fonts or [])
+        )
+    )
+
+
+@app.command()
+def icmn(
+    out: Out,
+    data: options.Data = None,
+    more: options.MoreData = None,
+    steps: Steps = None,
+    real_images: Annotated[
+        int | None, Option(min=0, help="Run the detector on this many of each data set.")
+    ] = None,
+    minutes: Minutes = None,
+    seed: options.Seed = 0,
+) -> None:
+    """The network that merges parts: of words from word labels, of lines from line labels."""
+    from lomt_jax.train.icmn import train_icmn
+
+    print(
+        train_icmn(
+            folders(data, more),
+            out,
+            minutes=minutes,
+            seed=seed,
+            **_given(steps=steps, real_images=real_images),
+        )
+    )
+
+
+@app.command()
+def chars(
+    out: Out,
+    data: options.Data = None,
+    more: options.MoreData = None,
+    optimizer: Annotated[str, Option(help="A name, or my_file.py:factory.")] = "dghpso",
+    particles: Annotated[int | None, Option(help="300 for the swarms, unless given.")] = None,
+    evaluations: Annotated[int | None, Option(help="By default, 100,000 generations of DGHPSO.")] = None,
+    hog: Annotated[str, Option(help="paper (36 values) or fine (144).")] = "paper",
+    per_class: Annotated[int | None, Option(min=1, help="Training samples of each class: 10.")] = None,
+    minutes: Minutes = None,
+    seed: options.Seed = 0,
+) -> None:
+    """The second paper's character classifier, with any optimizer."""
+    from lomt_jax import optim
+    from lomt_jax.train.chars import PARTICLES, train_chars
+
+    chosen = optim.by_name(optimizer, swarm_size=PARTICLES)
+    chosen = optim.with_settings(chosen, **_given(particles=particles))
+    budget = _given(evaluations=evaluations, per_class=per_class)
+    print(train_chars(folders(data, more), out, chosen, hog=hog, minutes=minutes, seed=seed, **budget))
+
+
+@app.command()
+def words(
+    out: Out,
+    data: options.Data = None,
+    more: options.MoreData = None,
+    start: Annotated[str, Option(help="shipped, random, or a weights file.")] = "shipped",
+    steps: Steps = None,
+    batch: Batch = None,
+    learning_rate: Rate = None,
+    fonts: Fonts = None,
+    vocabulary: Annotated[Path | None, Option(metavar="FILE", help="Words to render.")] = None,
+    minutes: Minutes = None,
+    seed: options.Seed = 0,
+) -> None:
+    """The default reader, on rendered words and the data sets' real crops."""
+    from lomt_jax.data.lettering import find_fonts
+    from lomt_jax.files import decode
+    from lomt_jax.train.words import train_words
+
+    material = {
+        "fonts": find_fonts(fonts or []),
+        "vocabulary": decode(vocabulary.read_bytes(), vocabulary).split() if vocabulary else [],
+    }
+    settings = _given(**material, steps=steps, batch=batch, learning_rate=learning_rate)
+    print(train_words(folders(data, more), out, start=start, minutes=minutes, seed=seed, **settings))

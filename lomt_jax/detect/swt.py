@@ -1,0 +1,190 @@
+"""The second paper's detector, §2.3: stroke regions filtered to letters, linked into lines, split into words."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from jaxtyping import Bool, Float, Int, UInt8
+
+from lomt_jax.data.images import Pixels, resize
+from lomt_jax.detect.proposals import Proposal
+from lomt_jax.detect.scene import Scene
+from lomt_jax.detect.stroke_width import Edges, join_strokes, stroke_widths
+from lomt_jax.geometry.polygons import box_corners
+
+Boxes = Float[np.ndarray, "boxes 4"]  # left, top, right, bottom
+Numbers = Float[np.ndarray, "regions"]
+
+
+class Regions(NamedTuple):
+    boxes: Boxes
+    area: Numbers
+    stroke: Numbers  # mean width
+    spread: Numbers  # the widths' deviation over their mean
+    colour: Float[np.ndarray, "regions 3"]
+    contrast: Numbers  # against the rest of the box, in grey levels; positive for the expected polarity
+
+    def __call__(self, which: Bool[np.ndarray, "regions"] | Int[np.ndarray, "some"]) -> "Regions":
+        return Regions(*(field[which] for field in self))
+
+    @property
+    def size(self) -> Float[np.ndarray, "2 regions"]:
+        return (self.boxes[:, 2:] - self.boxes[:, :2]).T
+
+
+def stroke_regions(pixels: Pixels, edges: Edges, dark_text: bool, tolerance: float) -> Regions:
+    widths = stroke_widths(edges, dark_text, tolerance=tolerance)
+    rows, columns = np.nonzero(widths)
+    label = join_strokes(widths)[rows, columns] - 1
+    area = np.bincount(label)
+
+    def mean(values: np.ndarray) -> Numbers:
+        return np.bincount(label, values) / area
+
+    corners = np.full((4, len(area)), max(widths.shape))
+    for corner, values in zip(corners, (columns, rows, -columns, -rows)):
+        np.minimum.at(corner, label, values)
+    left, top, right, bottom = (
+        corners[0] - 1,
+        corners[1] - 1,
+        2 - corners[2],
+        2 - corners[3],
+    )  # with the edges
+    values = widths[rows, columns]
+    stroke, colour = mean(values), np.stack([mean(channel) for channel in pixels[rows, columns].T], -1)
+    sums = cv2.integral(pixels, sdepth=cv2.CV_64F)
+    in_box = sums[bottom, right] - sums[top, right] - sums[bottom, left] + sums[top, left]
+    around = (in_box - colour * area[:, None]) / ((right - left) * (bottom - top) - area)[:, None]
+    spread = np.sqrt(np.maximum(mean(values**2) - stroke**2, 0)) / stroke
+    contrast = (around - colour) @ (0.299, 0.587, 0.114) * (1 if dark_text else -1)
+    return Regions(
+        np.stack([left, top, right, bottom], -1).astype(float), area, stroke, spread, colour, contrast
+    )
+
+
+def _shared_area(boxes: Boxes) -> Float[np.ndarray, "boxes boxes"]:
+    left, top, right, bottom = boxes.T
+    width = np.minimum.outer(right, right) - np.maximum.outer(left, left)
+    return width.clip(0) * (np.minimum.outer(bottom, bottom) - np.maximum.outer(top, top)).clip(0)
+
+
+def _ratio(first: Numbers, second: Numbers) -> Numbers:
+    return np.maximum(first, second) / np.minimum(first, second)
+
+
+def _around(boxes: Boxes) -> Float[np.ndarray, "4"]:
+    return np.r_[boxes[:, :2].min(0), boxes[:, 2:].max(0)]
+
+
+@dataclass(frozen=True)
+class StrokeWords:
+    """The paper gives the height limits only. The rest were chosen on ICDAR 2003's training scenes."""
+
+    edge_threshold: float = 70
+    tolerance: float = np.pi / 3  # between a ray's two gradients
+    heights: tuple[float, float] = (10, 300)
+    max_spread: float = 0.6
+    max_aspect: float = 3.0
+    max_slenderness: float = 16  # height over stroke width
+    min_fill: float = 0.15
+    min_contrast: float = 10
+    height_ratio: float = 2.0
+    stroke_ratio: float = 1.7
+    colour_distance: float = 40
+    max_gap: float = 1.0  # between linked letters, in heights
+    misalignment: float = 0.25  # of their tops or their bottoms, in heights
+    word_gap: tuple[float, float] = (1.5, 0.15)  # a × the line's median gap + b × its height
+    min_evidence: float = 1.0
+
+    def regions(self, pixels: Pixels) -> list[Regions]:
+        """For dark text, and for light."""
+        edges = Edges.of(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), self.edge_threshold)
+        return [stroke_regions(pixels, edges, dark_text, self.tolerance) for dark_text in (True, False)]
+
+    def letters(self, regions: Regions) -> Regions:
+        width, height = regions.size
+        regions = regions(
+            (regions.spread < self.max_spread)
+            & (height >= self.heights[0])
+            & (np.maximum(width, height) <= self.heights[1])
+            & (width < self.max_aspect * height)
+            & (height < self.max_slenderness * regions.stroke)
+            & (regions.area > self.min_fill * width * height)
+            & (regions.contrast > self.min_contrast)
+        )
+        areas = regions.size.prod(0)
+        holds = (_shared_area(regions.boxes) > 0.8 * areas) & (areas[:, None] > areas)
+        is_frame = holds.sum(1) > 2
+        return regions(~is_frame & ~holds[~is_frame].any(0))
+
+    def lines(self, letters: Regions) -> list[Regions]:
+        """Chains of letters of like size, stroke and colour, each from left to right."""
+        from scipy.sparse import coo_array, csgraph
+
+        letters = letters(np.argsort(letters.boxes[:, 0]))
+        (left, top, right, bottom), height = letters.boxes.T, letters.size[1]
+        taller = np.maximum.outer(height, height)
+        astray = np.minimum(abs(top[:, None] - top), abs(bottom[:, None] - bottom))
+        i, j = np.nonzero(
+            np.triu(
+                (left - right[:, None] < self.max_gap * taller) & (astray < self.misalignment * taller), 1
+            )
+        )
+        alike = (
+            (_ratio(height[i], height[j]) < self.height_ratio)
+            & (_ratio(letters.stroke[i], letters.stroke[j]) < self.stroke_ratio)
+            & (np.linalg.norm(letters.colour[i] - letters.colour[j], axis=1) < self.colour_distance)
+        )
+        count, line = csgraph.connected_components(
+            coo_array((alike[alike], (i[alike], j[alike])), taller.shape)
+        )
+        return [letters(line == k) for k in np.flatnonzero(np.bincount(line, minlength=count) > 1)]
+
+    def evidence(self, line: Regions) -> float:
+        """Letters count for more when sharp, even in stroke and not mere bars, as a fence's are."""
+        width, height = line.size
+        is_bar = (width < 1.8 * line.stroke + 2) | (line.area > 0.75 * (width - 2) * (height - 2))
+        sharpness = np.minimum(line.contrast / 50, 1) * np.minimum(height / 20, 1)
+        return float(
+            np.sum(sharpness * (1 - line.spread) * np.where(is_bar, 0.25, 1) * np.maximum(width / height, 1))
+        )
+
+    def words(self, line: Regions) -> list[Boxes]:
+        gaps = line.boxes[1:, 0] - np.maximum.accumulate(line.boxes[:-1, 2])
+        wide = gaps > self.word_gap[0] * max(np.median(gaps), 0) + self.word_gap[1] * np.median(line.size[1])
+        return np.split(line.boxes, np.flatnonzero(wide) + 1)
+
+    def from_regions(self, both: list[Regions]) -> list[tuple[float, Boxes]]:
+        """Each word's score and letters."""
+        lines = [line for regions in both for line in self.lines(self.letters(regions))]
+        evidence = np.array([self.evidence(line) for line in lines])
+        boxes = np.reshape([_around(line.boxes) for line in lines], (-1, 4))
+        areas, shared = (boxes[:, 2:] - boxes[:, :2]).prod(1), _shared_area(boxes)
+        kept: list[int] = []
+        for index in np.argsort(-evidence):  # the gaps between letters are strokes of the other polarity
+            if (
+                evidence[index] > self.min_evidence
+                and (shared[index, kept] < 0.5 * np.minimum(areas[index], areas[kept])).all()
+            ):
+                kept.append(index)
+        return [(1 - np.exp(-evidence[k] / 2), word) for k in kept for word in self.words(lines[k])]
+
+    def __call__(self, scene: Scene) -> list[Proposal]:
+        if min(scene.pixels.shape[:2]) < self.heights[0]:
+            return []
+        words = self.from_regions(self.regions(scene.pixels))
+        no_mask, origin = np.zeros((1, 1), np.float32), np.zeros(2)
+        return [Proposal(score, no_mask, origin, box_corners(*_around(letters))) for score, letters in words]
+
+
+def characters_of_word(crop: UInt8[np.ndarray, "height width"]) -> list[UInt8[np.ndarray, "rows columns"]]:
+    """The letters of a level word, from left to right."""
+    scaled = resize(crop, int(np.clip(64 * crop.shape[1] / crop.shape[0], 1, 4096)), 64)
+    grey = np.pad(cv2.normalize(scaled, scaled, 0, 255, cv2.NORM_MINMAX), 8, mode="edge")
+    finder = replace(StrokeWords(), heights=(18, 300))
+    letters = max(
+        map(finder.letters, finder.regions(cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB))), key=finder.evidence
+    )
+    boxes = letters.boxes[np.argsort(letters.boxes[:, 0])].astype(int)
+    return [grey[top - 1 : bottom + 1, left - 1 : right + 1] for left, top, right, bottom in boxes]

@@ -1,0 +1,161 @@
+"""Detect, straighten and read."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any, Literal, overload
+
+import cv2
+import numpy as np
+
+from lomt_jax import weights as stored
+from lomt_jax.console import messages
+from lomt_jax.data.images import ImageSource, Pixels, load_image
+from lomt_jax.detect.detector import Detector
+from lomt_jax.detect.results import Detections
+from lomt_jax.errors import InputError, choose
+from lomt_jax.geometry.outlines import (
+    Outline,
+    enlarge,
+    from_quadrilateral,
+    length_and_height,
+    quarter_turn,
+    reverse,
+    to_rungs,
+)
+from lomt_jax.geometry.polygons import box_corners
+from lomt_jax.geometry.rectify import straighten
+from lomt_jax.prefetch import prefetch
+from lomt_jax.recognize.char_net import CharNet, CharRecognizer
+from lomt_jax.recognize.decoding import Frames, Lexicon, best_character, best_path
+from lomt_jax.recognize.word_net import Grey, WordNet, WordRecognizer
+
+Crop = Literal["word", "char"]
+Recognizer = WordRecognizer | CharRecognizer
+Words = str | os.PathLike[str] | Iterable[str]
+
+# The detector's preset, the shipped weights, and what they are loaded into.
+READERS: dict[str, tuple[str, str, Any, Any]] = {
+    "default": ("default", "words", WordNet, WordRecognizer),
+    "paper": ("swt", "chars", CharNet, CharRecognizer),
+}
+CROPS_AT_ONCE = 64
+BLANK_CONTRAST = 6  # grey levels
+
+
+def to_grey(pixels: Pixels) -> Grey:
+    return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+
+
+def _is_blank(crop: Grey) -> bool:
+    return min(crop.shape) < 2 or np.ptp(crop) < BLANK_CONTRAST
+
+
+def load_recognizer(preset: str = "default", weights: str | os.PathLike[str] | None = None) -> Recognizer:
+    _, name, network, recognizer = choose("preset", preset, READERS)
+    return recognizer(stored.load(network, weights or stored.shipped(name)))
+
+
+def word_frames(recognizer: Recognizer, crops: Sequence[Grey]) -> list[Frames | None]:
+    """None for a blank crop. A crop that looks upside down is read again, turned."""
+    frames, inverted = recognizer.words(crops)
+    doubtful = np.flatnonzero(inverted > 0.5)
+    for index, turned, still in zip(doubtful, *recognizer.words([crops[i][::-1, ::-1] for i in doubtful])):
+        if still < inverted[index]:
+            frames[index] = turned
+    return [None if _is_blank(crop) else found for crop, found in zip(crops, frames)]
+
+
+def decode(frames: Frames | None, alphabet: str, lexicon: Lexicon | None = None) -> str:
+    if frames is None:
+        return ""
+    return best_path(frames, alphabet) if lexicon is None else lexicon.best(frames)
+
+
+def read_characters(recognizer: Recognizer, crops: Sequence[Grey]) -> list[str]:
+    pairs = zip(crops, recognizer.characters(crops))
+    return ["" if _is_blank(crop) else best_character(frames, recognizer.alphabet) for crop, frames in pairs]
+
+
+@dataclass(eq=False)
+class Reader:
+    recognizer: Recognizer
+    detector: Detector | None  # None takes each whole image as one word or character
+    crop: Crop = "word"
+    lexicon: Lexicon | None = None
+
+    @classmethod
+    def load(
+        cls,
+        preset: str = "default",
+        *,
+        crop: Crop | None = None,
+        lexicon: Words | None = None,
+        weights: str | os.PathLike[str] | None = None,
+        size: int | None = None,
+        detector: Detector | None = None,
+    ) -> "Reader":
+        """`lexicon` is a file or a list of words. `weights` are the recognizer's."""
+        if crop not in (None, "word", "char"):
+            raise InputError(f"crop must be word or char, not {crop!r}")
+        if crop == "char" and lexicon is not None:
+            raise InputError("a lexicon holds words, so it cannot be used on character crops")
+        recognizer = load_recognizer(preset, weights)
+        words = None if lexicon is None else _lexicon(lexicon, recognizer.alphabet)
+        return cls(
+            recognizer,
+            None if crop else detector or Detector.load(READERS[preset][0], size=size),
+            crop or "word",
+            words,
+        )
+
+    @overload
+    def __call__(self, images: ImageSource) -> Detections: ...
+    @overload
+    def __call__(self, images: Sequence[ImageSource]) -> list[Detections]: ...
+    def __call__(self, images: Any) -> Detections | list[Detections]:
+        """Takes what a `Detector` takes. The result's `texts` go with its `polygons`."""
+        return list(self.stream(images)) if isinstance(images, list | tuple) else next(self.stream([images]))
+
+    def stream(
+        self, sources: Iterable[Any], load: Callable[[Any], Pixels] = load_image
+    ) -> Iterator[Detections]:
+        if self.detector is not None:
+            for found in self.detector.stream(sources, load):
+                grey = to_grey(found.image)
+                yield replace(found, texts=self.read([straighten(grey, _to_read(p)) for p in found.polygons]))
+            return
+        images = prefetch(load, sources)
+        while batch := list(islice(images, CROPS_AT_ONCE)):
+            for image, text in zip(batch, self.read([to_grey(image) for image in batch])):
+                whole = from_quadrilateral(box_corners(0, 0, *image.shape[1::-1]))
+                yield Detections(whole[None], np.ones(1), image, [text])
+
+    def read(self, crops: Sequence[Grey]) -> list[str]:
+        """Level grey crops, each of one word or character."""
+        if self.crop == "char":
+            return read_characters(self.recognizer, crops)
+        return [
+            decode(frames, self.recognizer.alphabet, self.lexicon)
+            for frames in word_frames(self.recognizer, crops)
+        ]
+
+
+def _lexicon(words: Words, alphabet: str) -> Lexicon:
+    lexicon = (
+        Lexicon.read(words, alphabet) if isinstance(words, str | os.PathLike) else Lexicon(words, alphabet)
+    )
+    if lexicon.unreadable:
+        count, example = len(lexicon.unreadable), lexicon.unreadable[0]
+        messages.print(f"lexicon: left out {count} outside the reader's alphabet, such as {example!r}")
+    return lexicon
+
+
+def _to_read(outline: Outline) -> Outline:
+    """With a little room. A short upright ribbon is a narrow letter or two, not text on its side."""
+    rungs = to_rungs(outline)
+    (length, height), (dx, dy) = length_and_height(rungs), rungs[-1].mean(0) - rungs[0].mean(0)
+    if length < 2.5 * height and abs(dy) > 3 * abs(dx):
+        outline = reverse(quarter_turn(outline)) if dy > 0 else quarter_turn(outline)
+    return enlarge(outline, 0.08, 0.05)

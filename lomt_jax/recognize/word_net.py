@@ -1,0 +1,95 @@
+"""The default recognizer: a small convolutional network that reads a level strip under CTC."""
+
+import string
+from collections.abc import Sequence
+from typing import Any
+
+import cv2
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+from jaxtyping import Array, Float, UInt8
+
+from lomt_jax import devices
+from lomt_jax.layers import Conv
+from lomt_jax.recognize.decoding import Frames
+
+ALPHABET = string.digits + string.ascii_uppercase + string.ascii_lowercase + "'-.,&:/!?"
+UPSIDE_DOWN = len(ALPHABET) + 1  # an extra symbol, which is the whole label of inverted text
+HEIGHT = 32
+# A strip is stretched to the nearest of a few widths, so that there is no padding and little compiling.
+WIDTHS = (32, 64, 96, 160, 256, 512, 1024)
+
+Grey = UInt8[np.ndarray, "height width"]
+
+
+class WordNet(nnx.Module):
+    def __init__(self, channels: int = 96, features: int = 256, *, rngs: nnx.Rngs) -> None:
+        self.config = nnx.static((("channels", channels), ("features", features)))
+        deep = channels * 4 // 3
+        self.stem = Conv(1, channels // 3, 5, 2, rngs=rngs)
+        self.reduce = Conv(channels // 3, channels, 3, 2, rngs=rngs)
+        self.shallow = nnx.List([Conv(channels, channels, 3, rngs=rngs) for _ in range(2)])
+        self.widen = Conv(2 * channels, deep, 1, rngs=rngs)
+        self.deep = nnx.List([Conv(deep, deep, 3, rngs=rngs) for _ in range(3)])
+        self.columns = nnx.Linear(HEIGHT // 8 * deep, features, rngs=rngs)
+        self.context = nnx.List([nnx.Linear(3 * features, features, rngs=rngs) for _ in range(3)])
+        self.symbols = nnx.Linear(features, UPSIDE_DOWN + 1, rngs=rngs)
+
+    def __call__(self, strips: UInt8[Array, "batch 32 width"]) -> Float[Array, "batch width/4 symbols"]:
+        x = strips.astype(jnp.float32)[..., None]
+        x = (x - x.mean((1, 2), keepdims=True)) / (x.std((1, 2), keepdims=True) + 2)
+        x = nnx.relu(self.reduce(nnx.relu(self.stem(x))))
+        for conv in self.shallow:
+            x = x + 0.5 * nnx.relu(conv(x))
+        x = self.widen(_normalise(jnp.concatenate([x[:, 0::2], x[:, 1::2]], -1)))
+        for conv in self.deep:
+            x = x + 0.5 * conv(nnx.relu(x))
+        x = self.columns(_normalise(nnx.relu(x).transpose(0, 2, 1, 3).reshape(len(x), x.shape[2], -1)))
+        for reach, layer in zip((1, 2, 3), self.context):  # dilated convolutions along the text
+            padded = jnp.pad(nnx.relu(_normalise(x)), ((0, 0), (reach, reach), (0, 0)))
+            x = x + layer(jnp.concatenate([padded[:, k * reach :][:, : x.shape[1]] for k in range(3)], -1))
+        return self.symbols(nnx.relu(_normalise(x)))
+
+
+def _normalise(x: Float[Array, "... channels"]) -> Float[Array, "... channels"]:
+    return x * jax.lax.rsqrt(jnp.mean(x**2, -1, keepdims=True) + 1e-5)
+
+
+def width_for(aspect: float) -> int:
+    """Leans to the wider one: CTC needs a frame for every letter."""
+    return min(WIDTHS, key=lambda width: abs(np.log(width / (1.1 * HEIGHT * aspect))))
+
+
+def _predict(model: tuple[nnx.GraphDef, Any], strips: Array) -> Array:
+    return nnx.softmax(nnx.merge(*model)(strips))
+
+
+class WordRecognizer:
+    alphabet = ALPHABET
+
+    def __init__(self, network: WordNet) -> None:
+        self._model = devices.replicate(nnx.split(network))
+
+    def words(self, crops: Sequence[Grey]) -> tuple[list[Frames], Float[np.ndarray, "crops"]]:
+        """Frames for each crop, and how likely it is to be upside down."""
+        frames = self._run(crops, [width_for(crop.shape[1] / crop.shape[0]) for crop in crops])
+        return [f[:, :UPSIDE_DOWN] for f in frames], np.array([f[:, UPSIDE_DOWN].max() for f in frames])
+
+    def characters(self, crops: Sequence[Grey]) -> list[Frames]:
+        return [frames[:, :UPSIDE_DOWN] for frames in self._run(crops, [WIDTHS[0]] * len(crops))]
+
+    def _run(self, crops: Sequence[Grey], widths: list[int]) -> list[np.ndarray]:
+        frames: dict[int, np.ndarray] = {}
+        for width in set(widths):
+            alike = [index for index, other in enumerate(widths) if other == width]
+            strips = np.stack([fit_strip(crops[index], width) for index in alike])
+            frames |= zip(alike, devices.row_map(_predict, max(768 // width, 1))(self._model, strips))
+        return [frames[index] for index in range(len(crops))]
+
+
+def fit_strip(crop: Grey, width: int) -> Grey:
+    return cv2.resize(
+        crop, (width, HEIGHT), interpolation=cv2.INTER_AREA if len(crop) > HEIGHT else cv2.INTER_LINEAR
+    )

@@ -1,0 +1,92 @@
+"""Train the default word reader."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import optax
+from flax import nnx
+from jaxtyping import Array
+
+from lomt_jax import weights
+from lomt_jax.data.crops import labelled_crops
+from lomt_jax.data.datasets import load_dataset
+from lomt_jax.data.lettering import bundled_fonts
+from lomt_jax.data.synthetic import random_background
+from lomt_jax.errors import InputError
+from lomt_jax.eval.recognition import evaluate_recognizer
+from lomt_jax.recognize.reader import to_grey
+from lomt_jax.recognize.word_net import WordNet, WordRecognizer
+from lomt_jax.train.loop import Losses, Task, Timetable, fit
+from lomt_jax.train.muon import hold_then_fall, muon
+from lomt_jax.train.sources import training_part
+from lomt_jax.train.word_samples import Strips
+
+GROUNDS_PER_DATASET = 150
+
+
+def ctc_loss(network: WordNet, batch: tuple[Array, Array]) -> Losses:
+    strips, labels = batch
+    logits = network(strips)
+    losses = optax.ctc_loss(logits, np.zeros(logits.shape[:2]), labels, (labels == 0).astype(float))
+    # A label with more doubled letters than the frames can separate has no alignment at all.
+    return {"ctc": (losses * (losses < 1e4)).sum() / (labels > 0).sum()}
+
+
+def train_words(
+    data: Sequence[Path],
+    out: Path,
+    *,
+    steps: int = 10_000,
+    minutes: float | None = None,
+    start: str = "shipped",
+    learning_rate: float = 3e-3,
+    batch: int = 64,
+    fonts: Sequence[Path] = (),
+    vocabulary: Sequence[str] = (),
+    seed: int = 0,
+) -> Path:
+    """Train on rendered words and the data sets' real crops. `batch` counts strips of 96 pixels.
+
+    `start` is "shipped", "random" or a weights file. The first data set's validation part is scored.
+    """
+    datasets = [training_part(path) for path in data]
+    real = []
+    for path, dataset in zip(data, datasets):
+        crops = list(labelled_crops(dataset, margin=0.3, height=60))
+        if not crops:
+            raise InputError(f"{path}: has no transcriptions")
+        real += crops
+    rng = np.random.default_rng(seed)
+    photos = [s.pixels() for d in datasets if not d.cropped for s in d.samples[:GROUNDS_PER_DATASET]]
+    grounds = [to_grey(image) for image in photos or [random_background(rng, 320, 240) for _ in range(50)]]
+    # Signs use other words than dictionaries do, so the labels' words are a third of the vocabulary.
+    seen = sorted({crop.text.lower() for crop in real if not crop.is_character})
+    words = [*vocabulary, *seen * max(len(vocabulary) // max(len(seen), 1) // 2, 1)]
+    validation = load_dataset(data[0], "validation") if data else None
+
+    def validate(network: WordNet) -> dict[str, float]:
+        if not (validation and validation.samples):
+            return {}
+        return evaluate_recognizer(WordRecognizer(network), validation).accuracies()
+
+    if start == "random":
+        network = WordNet(rngs=nnx.Rngs(seed))
+    else:
+        network = weights.load(WordNet, weights.shipped("words") if start == "shipped" else start)
+    settings = {
+        "start": start,
+        "learning_rate": learning_rate,
+        "batch": batch,
+        "fonts": len(fonts),
+        "words": len(words),
+    }
+    task = Task(
+        model=network,
+        loss=ctc_loss,
+        batch=Strips(real, grounds, fonts or bundled_fonts(), words, batch * 32 * 96),
+        optimizer=optax.chain(optax.clip_by_global_norm(5.0), muon(hold_then_fall(learning_rate, steps))),
+        validate=validate,
+        settings={"task": "words", "data": [[d.name, len(d.samples)] for d in datasets], **settings},
+    )
+    return fit(task, Timetable(steps, 500, 2000, minutes), out, seed)
