@@ -1,10 +1,13 @@
 """Layers shared by the networks, written for speed on a CPU."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
+import numpy as np
 from flax import nnx
 
-from lomt_jax import winograd
+from lomt_jax import devices, winograd
 from lomt_jax.winograd import Features
 
 # Below this many channels, Winograd's transforms cost more than its products save.
@@ -17,22 +20,46 @@ class Conv(nnx.Module):
     def __init__(self, inputs: int, outputs: int, size: int, stride: int = 1, *, rngs: nnx.Rngs) -> None:
         self.stride = stride
         self.kernel = nnx.Param(nnx.initializers.he_normal()(rngs.params(), (size, size, inputs, outputs)))
-        self.scale = nnx.Param(jnp.ones(outputs))
+        self.scale: Any = nnx.Param(jnp.ones(outputs))
         self.bias = nnx.Param(jnp.zeros(outputs))
 
+    def uses_winograd(self) -> bool:
+        size, *_, inputs, _ = self.kernel.shape
+        # A kernel that is already spread has 36 rows.
+        return (
+            size in (3, 36)
+            and self.stride == 1
+            and inputs >= WINOGRAD_CHANNELS
+            and jax.default_backend() == "cpu"
+        )
+
     def __call__(self, x: Features) -> Features:
-        kernel, stride = self.kernel[...] * self.scale[...], self.stride
-        size, _, inputs, _ = kernel.shape
-        if size == 1:
-            y = x[:, ::stride, ::stride] @ kernel[0, 0]
-        elif (size, stride) == (3, 1) and inputs >= WINOGRAD_CHANNELS and jax.default_backend() == "cpu":
+        kernel, stride = self.kernel[...], self.stride
+        if self.scale is not None:
+            kernel = kernel * self.scale[...]
+        if self.uses_winograd():
             y = winograd.convolve(x, kernel)
+        elif len(kernel) == 1:
+            y = x[:, ::stride, ::stride] @ kernel[0, 0]
         else:
-            padding = [(size // 2, size // 2)] * 2
+            padding = [(len(kernel) // 2, len(kernel) // 2)] * 2
             y = jax.lax.conv_general_dilated(
                 x, kernel, (stride, stride), padding, dimension_numbers=("NHWC", "HWIO", "NHWC")
             )
         return y + self.bias[...]
+
+
+def for_inference(network: nnx.Module) -> tuple[nnx.GraphDef, Any]:
+    """A split copy on the devices, with all that depends on the weights alone worked out once."""
+    network = nnx.clone(network)
+    for _, layer in nnx.iter_graph(network):
+        if isinstance(layer, Conv):
+            kernel: Any = np.asarray(layer.kernel.get_value()) * np.asarray(layer.scale.get_value())
+            layer.kernel, layer.scale = (
+                nnx.Param(winograd.spread(kernel) if layer.uses_winograd() else kernel),
+                None,
+            )
+    return devices.replicate(nnx.split(network))
 
 
 def depth_to_space(x: Features) -> Features:

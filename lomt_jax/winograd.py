@@ -7,51 +7,45 @@ from jaxtyping import Array, Float
 
 Features = Float[Array, "batch height width channels"]
 Kernel = Float[Array, "3 3 inputs outputs"]
+Spread = Float[Array, "36 inputs outputs"]
 Tiles = Float[Array, "36 tiles channels"]
 
+# G and Aᵀ for the interpolation points 0, ±1, ±2 and infinity, applied to both axes at once.
+_G = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
+_AT = np.array([[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]])
+_KERNEL, _OUTPUT = (np.kron(matrix, matrix).astype(np.float32) for matrix in (_G, _AT))
 
-def _on_both_axes(rows: list[list[float]]) -> Float[np.ndarray, "after before"]:
-    return np.kron(rows, rows).astype(np.float32)
+
+def spread(kernel: Kernel) -> Spread:
+    return (_KERNEL @ kernel.reshape(9, -1)).reshape(36, *kernel.shape[2:])
 
 
-# Bᵀ, G and Aᵀ for the interpolation points 0, ±1, ±2 and infinity.
-_INPUT = _on_both_axes(
-    [
-        [4, 0, -5, 0, 1, 0],
-        [0, -4, -4, 1, 1, 0],
-        [0, 4, -4, -1, 1, 0],
-        [0, -2, -1, 2, 1, 0],
-        [0, 2, -1, -2, 1, 0],
-        [0, 4, 0, -5, 0, 1],
+def _transform_axis(x: Array, axis: int) -> Array:
+    """Bᵀ on windows of six that start every four pixels; its six rows become a new leading axis."""
+    count = x.shape[axis] // 4 - 1
+    blocks = x.reshape(*x.shape[:axis], count + 1, 4, *x.shape[axis + 1 :])
+    a, b, c, d, e, f = (
+        blocks[(*[slice(None)] * axis, slice(k // 4, k // 4 + count), k % 4)] for k in range(6)
+    )
+    rows = [
+        4 * a - 5 * c + e,
+        d + e - 4 * (b + c),
+        4 * (b - c) - d + e,
+        2 * (d - b) - c + e,
+        2 * (b - d) - c + e,
     ]
-)
-_KERNEL = _on_both_axes(
-    [
-        [1 / 4, 0, 0],
-        [-1 / 6, -1 / 6, -1 / 6],
-        [-1 / 6, 1 / 6, -1 / 6],
-        [1 / 24, 1 / 12, 1 / 6],
-        [1 / 24, -1 / 12, 1 / 6],
-        [0, 0, 1],
-    ]
-)
-_OUTPUT = _on_both_axes([[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]])
+    # The barriers keep XLA from fusing the passes, which would repeat each for every use.
+    return jax.lax.optimization_barrier(jnp.stack([*rows, 4 * b - 5 * d + f]))
 
 
 def _tiles(x: Features) -> Tiles:
-    batch, height, width, channels = x.shape
-    # Without the barrier XLA fuses the padding into the gather, which then copies one number at a time.
-    padded = jax.lax.optimization_barrier(jnp.pad(x, ((0, 0), (1, 1), (1, 1), (0, 0))))
-    i, j, image, row, column = np.ogrid[:6, :6, :batch, 0:height:4, 0:width:4]
-    pixel = (image * (height + 2) + row + i) * (width + 2) + column + j
-    tiles = padded.reshape(-1, channels).at[pixel.ravel()].get(mode="promise_in_bounds")
-    return (_INPUT @ tiles.reshape(36, -1)).reshape(36, -1, channels)
+    padded = jax.lax.optimization_barrier(jnp.pad(x, ((0, 0), (1, 3), (1, 3), (0, 0))))
+    return _transform_axis(_transform_axis(padded, 2), 2).reshape(36, -1, x.shape[-1])
 
 
-def _multiply(tiles: Tiles, kernel: Kernel, shape: tuple[int, ...]) -> Features:
+def _multiply(tiles: Tiles, kernel: Spread, shape: tuple[int, ...]) -> Features:
     batch, height, width, _ = shape
-    spread = (_KERNEL @ kernel.reshape(9, -1)).reshape(36, *kernel.shape[2:])
-    blocks = (_OUTPUT @ (tiles @ spread).reshape(36, -1)).reshape(4, 4, batch, height // 4, width // 4, -1)
+    blocks = (_OUTPUT @ (tiles @ kernel).reshape(36, -1)).reshape(4, 4, batch, height // 4, width // 4, -1)
     return blocks.transpose(2, 3, 0, 4, 1, 5).reshape(batch, height, width, -1)
 
 
@@ -62,25 +56,26 @@ def _convolve(x: Features, kernel: Kernel) -> Features:
 
 def _forward(x: Features, kernel: Kernel) -> tuple[Features, tuple[Tiles, Kernel]]:
     tiles = _tiles(x)
-    return _multiply(tiles, kernel, x.shape), (tiles, kernel)
+    return _multiply(tiles, spread(kernel), x.shape), (tiles, kernel)
 
 
 def _backward(saved: tuple[Tiles, Kernel], gradient: Features) -> tuple[Features, Kernel]:
-    # Written out because differentiating the gather gives a scatter, which is slow on a CPU.
+    # Written out, since the input's gradient is just another convolution, with the kernel flipped.
     tiles, kernel = saved
     batch, height, width, channels = gradient.shape
     blocks = gradient.reshape(batch, height // 4, 4, width // 4, 4, channels).transpose(2, 4, 0, 1, 3, 5)
     products = (_OUTPUT.T @ blocks.reshape(16, -1)).reshape(36, -1, channels)
-    spread = jax.lax.optimization_barrier(tiles.transpose(0, 2, 1)) @ products
+    by_spread = jax.lax.optimization_barrier(tiles.transpose(0, 2, 1)) @ products
     flipped = kernel[::-1, ::-1].transpose(0, 1, 3, 2)
-    return _convolve(gradient, flipped), (_KERNEL.T @ spread.reshape(36, -1)).reshape(kernel.shape)
+    return _convolve(gradient, flipped), (_KERNEL.T @ by_spread.reshape(36, -1)).reshape(kernel.shape)
 
 
 _convolve.defvjp(_forward, _backward)
 
 
-def convolve(x: Features, kernel: Kernel) -> Features:
-    """Stride 1 with zero padding, so that the size is kept."""
+def convolve(x: Features, kernel: Kernel | Spread) -> Features:
+    """Stride 1 with zero padding, so that the size is kept. The kernel may be spread beforehand."""
     _, height, width, _ = x.shape
-    whole_tiles = jnp.pad(x, ((0, 0), (0, -height % 4), (0, -width % 4), (0, 0)))
-    return _convolve(whole_tiles, kernel)[:, :height, :width]
+    x = jnp.pad(x, ((0, 0), (0, -height % 4), (0, -width % 4), (0, 0)))
+    y = _convolve(x, kernel) if kernel.ndim == 4 else _multiply(_tiles(x), kernel, x.shape)
+    return y[:, :height, :width]

@@ -34,13 +34,14 @@ CACHED_IMAGES = 2500
 class Recipe:
     backbone: str = "resnet18-narrow"
     start: str = "shipped"  # "shipped", "imagenet", "random", or a weights file
-    steps: int = 15_000
+    steps: int = 6_000
     batch: int = 12
     crop: int = 256
     optimizer: str = "muon"
     learning_rate: float = 1e-3
-    backbone_rate: float = 0.5  # as a share of the learning rate
+    backbone_rate: float = 0.4  # as a share of the learning rate
     freeze_early: bool = True  # the stem and first stage, which take a third of a step's time
+    gap_weight: float = 3.0  # of the pixels between neighbouring instances
     rendered: float = 0.08  # share of crops with rendered text
     checkpoint_every: int = 250
     validate_every: int = 1000
@@ -49,8 +50,8 @@ class Recipe:
 RECIPES = {
     "default": Recipe(),
     # LOMT §4.1.2. It gives no last step: "until the performance stops improving".
-    "paper": Recipe("resnet50", "imagenet", 75_000, 24, 512, "adam", 1e-3, 1.0, False, 0.0),
-    "tiny": Recipe("tiny", "random", 300, 4, 128, "adam", 3e-3, 1.0, False, 0.0, 100, 100),
+    "paper": Recipe("resnet50", "imagenet", 75_000, 24, 512, "adam", 1e-3, 1.0, False, 1.0, 0.0),
+    "tiny": Recipe("tiny", "random", 300, 4, 128, "adam", 3e-3, 1.0, False, 1.0, 0.0, 100, 100),
 }
 
 
@@ -111,7 +112,9 @@ class Crops:
             )
             if photo is None:
                 pixels, instances = random_crop(rng, pixels, instances, len(pixels), crop)
-        return random_colours(rng, pixels), make_targets(instances, crop, lines_among_words)
+        return random_colours(rng, pixels), make_targets(
+            instances, crop, lines_among_words, self.recipe.gap_weight
+        )
 
 
 def train_east(

@@ -36,26 +36,33 @@ def _paint(canvas: np.ndarray, shape: shapely.Geometry, grow: float, value: floa
             fill(canvas, shapely.get_coordinates(part.exterior), value)
 
 
-def make_targets(instances: list[Instance], size: int, lines_among_words: bool = False) -> Targets:
+def make_targets(
+    instances: list[Instance], size: int, lines_among_words: bool = False, gap_weight: float = 1
+) -> Targets:
     near = [i for i in instances if (i.polygon.max(0) > 0).all() and (i.polygon.min(0) < size).all()]
     shapes = to_shapes([instance.polygon for instance in near])
     mask, cared = np.zeros((size, size), np.float32), np.ones((size, size), np.float32)
     owner, weight = np.zeros((size, size), np.int32), np.ones((size, size), np.float32)
-    boxes = np.ones((len(near) + 1, 5), np.float32)
+    boxes, crowding = np.ones((len(near) + 1, 5), np.float32), np.zeros((size, size), np.uint8)
     for index in np.argsort(-shapely.area(shapes)):  # small instances last, on top
         instance, shape = near[index], shapes[index]
         if instance.ignore or 2.5 * shape.area < MIN_THICKNESS * shape.length or shape.is_empty:
             _paint(cared, shape, 1.5, 0)
             continue
         margin = SHRINK * shape.area / shape.length
-        # Each instance counts once in the score, so small ones, and the gaps beside them, weigh more.
+        # Each instance counts once in the score, so small ones weigh more.
         emphasis = np.clip(np.sqrt(TYPICAL_AREA / shape.area), 0.5, 3)
         _paint(weight, shape, 0, emphasis * (LINE_WEIGHT if lines_among_words else 1))
         _paint(mask, shape, 0, 1)
+        _paint(halo := np.zeros_like(crowding), shape, 1.5 * margin, 1)
+        crowding += halo
         _paint(owner, shape, -margin / 2, 0)  # keeps overlapping instances apart
         _paint(owner, shape, -margin, index + 1)
         centre, sides, angle = level_box(instance.polygon)
         boxes[index + 1] = *centre, *sides, angle
+
+    # Between two instances, one wrong pixel joins them and loses both.
+    weight[(crowding > 1) & (owner == 0)] *= gap_weight
 
     def shrink(image: np.ndarray) -> np.ndarray:
         return cv2.resize(image, None, fx=1 / MAP_STRIDE, fy=1 / MAP_STRIDE, interpolation=cv2.INTER_AREA)

@@ -167,6 +167,7 @@ def convergence(trials: dict[str, Trials], methods: dict[str, Any]) -> str:
         by_evaluations.set_yscale("log")
     by_evaluations.set(xlabel="evaluations", ylabel="best cost so far")
     by_seconds.set(xlabel="seconds per run, in a batch, without compilation", xscale="log")
+    by_seconds.tick_params("x", which="minor", labelbottom=False)
     figure.legend(*by_evaluations.get_legend_handles_labels(), loc="outside right upper")
     figure.savefig(content := io.BytesIO(), format="png", dpi=100)
     return html_page.embedded(

@@ -40,6 +40,9 @@ def east(
     rendered: Annotated[
         float | None, Option(min=0, max=1, help="The share of crops with rendered text.")
     ] = None,
+    gap_weight: Annotated[
+        float | None, Option(min=0, help="Of the pixels between neighbouring words.")
+    ] = None,
     checkpoint_every: Annotated[int | None, Option(min=1, help="In steps.")] = None,
     fonts: Fonts = None,
     minutes: Minutes = None,
@@ -55,7 +58,7 @@ def east(
     chosen = replace(
         choose("recipe", recipe, RECIPES),
         **changes,
-        **_given(rendered=rendered, checkpoint_every=checkpoint_every),
+        **_given(rendered=rendered, gap_weight=gap_weight, checkpoint_every=checkpoint_every),
     )
     print(
         train_east(

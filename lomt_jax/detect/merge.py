@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -116,9 +117,10 @@ def merge(
     """
     judge = judge or rule.judge()
     shapes, scores = list(to_shapes(polygons)), list(scores)
-    outlines = [_as_outline(np.asarray(polygon, float), shape) for polygon, shape in zip(polygons, shapes)]
-    changed = set(range(len(outlines)))
+    outlines: dict[int, Outline] = {}  # made only for those that have a neighbour, and replaced as they merge
+    changed, merged = set(range(len(shapes))), set()
     while gated := [p for p in neighbours(np.array(shapes, object), rule) if changed.intersection(p)]:
+        outlines |= {k: to_outline(polygons[k]) for k in set(chain(*gated)) - outlines.keys()}
         pairs = [Pair.of(outlines[i], outlines[j]) for i, j in gated]
         probabilities, offsets = judge(pairs)
         changed = set()
@@ -133,12 +135,16 @@ def merge(
                 scores[i] = np.average([scores[i], scores[j]], weights=[shapes[i].area, shapes[j].area])
                 # The next merge holds the original parts, so that slack does not pile up.
                 outlines[i], shapes[i], shapes[j] = whole, both, None
+                merged.add(i)
                 changed |= {i, j}
     kept = [index for index, shape in enumerate(shapes) if shape is not None]
-    return np.reshape(outlines, (-1, VERTICES, 2))[kept], np.array(scores, float)[kept]
+    results = [outlines[k] if k in merged else _as_outline(polygons[k], shapes[k]) for k in kept]
+    return np.reshape(results, (-1, VERTICES, 2)), np.array(scores, float)[kept]
 
 
 def _as_outline(polygon: Polygon, shape: shapely.Geometry) -> Outline:
+    if len(polygon) == VERTICES:
+        return polygon
     outline = to_outline(polygon)
     widened = None if shape.is_empty else widen_to_hold(outline, shape)
     return outline if widened is None else widened

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, UInt8
 
 from lomt_jax.detect.east import BOX_STRIDE, MAP_STRIDE, SHRINK
 from lomt_jax.detect.nms import locality_aware_nms
 from lomt_jax.detect.scene import Scene
-from lomt_jax.geometry.polygons import Polygon, fill, rectangle, rotation
+from lomt_jax.geometry.polygons import Polygon, rectangle, rotation
 
 Window = tuple[slice, slice]
 
@@ -33,9 +33,14 @@ class Proposal:
     def box(self) -> Float[np.ndarray, "4 2"]:
         return rectangle(self.contour()) if self.quadrilateral is None else self.quadrilateral
 
-    def inside_box(self) -> np.ndarray:
-        inside = np.zeros(self.mask.shape, np.uint8)
-        fill(inside, self.box() - self.origin, 1, MAP_STRIDE)
+    def inside_box(self) -> UInt8[np.ndarray, "rows columns"]:
+        """The pixels whose centres lie in the box."""
+        x, y = (
+            self.origin[axis] + (np.arange(self.mask.shape[1 - axis]) + 0.5) * MAP_STRIDE for axis in (0, 1)
+        )
+        inside, corners = np.ones(self.mask.shape, np.uint8), self.box()
+        for (x0, y0), (dx, dy) in zip(corners, np.roll(corners, -1, 0) - corners):
+            inside &= dx * (y[:, None] - y0) >= dy * (x - x0)
         return inside
 
     def own_pixels(self) -> np.ndarray:
@@ -67,8 +72,8 @@ def _shrunk_by(area: float, perimeter: float) -> float:
 class Components:
     """Each connected piece of the score map, grown back over the mask. A curved word stays whole."""
 
-    threshold: float = 0.5
-    min_score: float = 0.75  # a piece's mean
+    threshold: float = 0.6
+    min_score: float = 0.82  # a piece's mean
     min_area: int = 6  # in pixels of the map
     reach: tuple[float, float] = (0.7, 1.6)  # the least and most growth, in expected margins
 

@@ -16,7 +16,7 @@ GREEN = (0, 230, 90)
 
 
 def draw_polygons(canvas: Pixels, polygons: np.ndarray | list[Polygon], colour: tuple[int, int, int]) -> None:
-    thickness = max(round(max(canvas.shape) / 500), 1)
+    thickness = max(round(max(canvas.shape) / 500), 2)
     points = [np.rint((polygon - 0.5) * 16).astype(np.int32) for polygon in polygons]
     cv2.polylines(canvas, points, True, (0, 0, 0), thickness + 1, cv2.LINE_AA, 4)  # shows on any ground
     cv2.polylines(canvas, points, True, colour, thickness, cv2.LINE_AA, 4)

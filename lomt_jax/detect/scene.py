@@ -13,6 +13,7 @@ from lomt_jax.data.images import Pixels, resize
 from lomt_jax.detect.east import BOX_STRIDE, MAP_STRIDE, East, EastOutput
 from lomt_jax.detect.resnet import MEAN
 from lomt_jax.errors import InputError
+from lomt_jax.layers import for_inference
 
 SIZE_RANGE = (32, 4096)
 # Inputs are padded to multiples of this, so that a folder of mixed sizes compiles a few times only.
@@ -71,7 +72,7 @@ class MapMaker:
     """Runs a network on scenes, those of one padded shape together."""
 
     def __init__(self, network: East) -> None:
-        self.model = devices.replicate(nnx.split(network))
+        self.model = for_inference(network)
         # One image already fills a CPU's cores, and stays in its cache.
         self.predict = devices.row_map(_predict, 1 if jax.default_backend() == "cpu" else 4)
 

@@ -22,6 +22,7 @@ class Regions(NamedTuple):
     area: Numbers
     stroke: Numbers  # mean width
     spread: Numbers  # the widths' deviation over their mean
+    enclosure: Numbers  # the share of its border that lies on an edge
     colour: Float[np.ndarray, "regions 3"]
     contrast: Numbers  # against the rest of the box, in grey levels; positive for the expected polarity
 
@@ -58,9 +59,12 @@ def stroke_regions(pixels: Pixels, edges: Edges, dark_text: bool, tolerance: flo
     around = (in_box - colour * area[:, None]) / ((right - left) * (bottom - top) - area)[:, None]
     spread = np.sqrt(np.maximum(mean(values**2) - stroke**2, 0)) / stroke
     contrast = (around - colour) @ (0.299, 0.587, 0.114) * (1 if dark_text else -1)
-    return Regions(
-        np.stack([left, top, right, bottom], -1).astype(float), area, stroke, spread, colour, contrast
-    )
+    square = np.ones((3, 3), np.uint8)
+    on_edge = cv2.dilate(edges.mask, square)[rows, columns] > 0
+    on_border = cv2.erode(widths, square)[rows, columns] == 0
+    enclosure = mean(on_border & on_edge) / np.maximum(mean(on_border), 1e-9)
+    boxes = np.stack([left, top, right, bottom], -1).astype(float)
+    return Regions(boxes, area, stroke, spread, enclosure, colour, contrast)
 
 
 def _shared_area(boxes: Boxes) -> Float[np.ndarray, "boxes boxes"]:
@@ -81,21 +85,23 @@ def _around(boxes: Boxes) -> Float[np.ndarray, "4"]:
 class StrokeWords:
     """The paper gives the height limits only. The rest were chosen on ICDAR 2003's training scenes."""
 
-    edge_threshold: float = 70
-    tolerance: float = np.pi / 3  # between a ray's two gradients
+    edge_threshold: float = 45
+    tolerance: float = 1.4  # between a ray's two gradients
     heights: tuple[float, float] = (10, 300)
     max_spread: float = 0.6
-    max_aspect: float = 3.0
-    max_slenderness: float = 16  # height over stroke width
+    max_aspect: float = 4
+    max_slenderness: float = 22  # height over stroke width
     min_fill: float = 0.15
     min_contrast: float = 10
-    height_ratio: float = 2.0
-    stroke_ratio: float = 1.7
-    colour_distance: float = 40
+    height_ratio: float = 1.7
+    stroke_ratio: float = 1.6
+    colour_distance: float = 55
     max_gap: float = 1.0  # between linked letters, in heights
-    misalignment: float = 0.25  # of their tops or their bottoms, in heights
-    word_gap: tuple[float, float] = (1.5, 0.15)  # a × the line's median gap + b × its height
-    min_evidence: float = 1.0
+    misalignment: float = 0.15  # of their tops or their bottoms, in heights
+    word_gap: tuple[float, float] = (1.8, 0.22)  # a × the line's median gap + b × its height
+    clear: tuple[float, float] = (80, 40)  # the contrast and height from which a letter counts fully
+    min_evidence: float = 0.3
+    min_share: float = 0.25  # of the best line's evidence
 
     def regions(self, pixels: Pixels) -> list[Regions]:
         """For dark text, and for light."""
@@ -142,13 +148,12 @@ class StrokeWords:
         return [letters(line == k) for k in np.flatnonzero(np.bincount(line, minlength=count) > 1)]
 
     def evidence(self, line: Regions) -> float:
-        """Letters count for more when sharp, even in stroke and not mere bars, as a fence's are."""
+        """Letters count for more when sharp, closed, even in stroke and not mere bars, as a fence's are."""
         width, height = line.size
         is_bar = (width < 1.8 * line.stroke + 2) | (line.area > 0.75 * (width - 2) * (height - 2))
-        sharpness = np.minimum(line.contrast / 50, 1) * np.minimum(height / 20, 1)
-        return float(
-            np.sum(sharpness * (1 - line.spread) * np.where(is_bar, 0.25, 1) * np.maximum(width / height, 1))
-        )
+        sharpness = np.minimum(line.contrast / self.clear[0], 1) * np.minimum(height / self.clear[1], 1)
+        shape = np.sqrt(line.enclosure) * (1 - line.spread)
+        return float(np.sum(sharpness * shape * np.where(is_bar, 0.25, 1)))
 
     def words(self, line: Regions) -> list[Boxes]:
         gaps = line.boxes[1:, 0] - np.maximum.accumulate(line.boxes[:-1, 2])
@@ -164,7 +169,7 @@ class StrokeWords:
         kept: list[int] = []
         for index in np.argsort(-evidence):  # the gaps between letters are strokes of the other polarity
             if (
-                evidence[index] > self.min_evidence
+                evidence[index] > max(self.min_evidence, self.min_share * evidence.max())
                 and (shared[index, kept] < 0.5 * np.minimum(areas[index], areas[kept])).all()
             ):
                 kept.append(index)

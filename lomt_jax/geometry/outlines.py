@@ -55,6 +55,16 @@ def around(centerline: Centerline, half_width: float) -> Outline:
     return from_rungs(centerline.nodes[:, None] + np.stack([up, -up], 1))
 
 
+def _paired(clockwise: Polygon) -> Rungs:
+    """The two opposite edges that end the text: those between right angles, and of these the shorter."""
+    half, edges = len(clockwise) // 2, clockwise - np.roll(clockwise, 1, 0)  # edge k ends at vertex k
+    lengths = np.hypot(*edges.T) + 1e-9
+    (x0, y0), (x1, y1) = edges.T / lengths, np.roll(edges.T / lengths, -1, 1)
+    squareness = x0 * y1 - y0 * x1  # the sine of the turn at each vertex
+    merit = squareness + np.roll(squareness, 1) - lengths / lengths.sum()
+    return to_rungs(np.roll(clockwise, -(merit[:half] + merit[half:]).argmax(), 0))
+
+
 def to_outline(polygon: Polygon) -> Outline:
     """Any polygon, in either vertex order and from any first vertex, as a top edge and a bottom edge."""
     polygon = np.asarray(polygon, float)
@@ -63,8 +73,7 @@ def to_outline(polygon: Polygon) -> Outline:
         return from_quadrilateral(rectangle(polygon))
     if len(polygon) % 2 == 0 and len(polygon) <= 64:  # labels usually pair their vertices
         clockwise = polygon if shapely.LinearRing(polygon).is_ccw else polygon[::-1]  # y points down
-        pairings = (to_rungs(np.roll(clockwise, -shift, 0)) for shift in range(len(polygon) // 2))
-        rungs = min(pairings, key=lambda rungs: length_and_height(rungs)[1])
+        rungs = _paired(clockwise)
         outline = from_rungs(stretch(rungs))
         if paired_ious(to_shapes([outline]), shape)[0] > 0.85:
             dx, dy = rungs[-1].mean(0) - rungs[0].mean(0)

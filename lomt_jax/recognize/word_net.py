@@ -12,7 +12,7 @@ from flax import nnx
 from jaxtyping import Array, Float, UInt8
 
 from lomt_jax import devices
-from lomt_jax.layers import Conv
+from lomt_jax.layers import Conv, for_inference
 from lomt_jax.recognize.decoding import Frames
 
 ALPHABET = string.digits + string.ascii_uppercase + string.ascii_lowercase + "'-.,&:/!?"
@@ -70,7 +70,7 @@ class WordRecognizer:
     alphabet = ALPHABET
 
     def __init__(self, network: WordNet) -> None:
-        self._model = devices.replicate(nnx.split(network))
+        self._model = for_inference(network)
 
     def words(self, crops: Sequence[Grey]) -> tuple[list[Frames], Float[np.ndarray, "crops"]]:
         """Frames for each crop, and how likely it is to be upside down."""

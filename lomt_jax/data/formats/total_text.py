@@ -27,7 +27,7 @@ def parse_text(text: str, name: str) -> list[Instance]:
 
 def _parse_record(record: str) -> Instance:
     match = _RECORD.fullmatch(record)
-    if match is None:
+    if match is None or "transcriptions:" in (match["text"] or ""):  # two records on one line
         raise ValueError("expected x: [[…]], y: [[…]], ornt: […], transcriptions: […]")
     return _instance(numbers(match["x"].split()), numbers(match["y"].split()), match["text"] or "#")
 

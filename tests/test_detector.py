@@ -1,0 +1,188 @@
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import shapely
+from PIL import Image
+
+from lomt_jax import Detector, optim
+from lomt_jax.batch import output_names
+from lomt_jax.data.datasets import load_dataset
+from lomt_jax.data.labels import Instance
+from lomt_jax.data.synthetic import Arc, draw_text
+from lomt_jax.detect.mser import find_characters
+from lomt_jax.detect.scene import Maps, Scene
+from lomt_jax.eval.ablation import ablate
+from lomt_jax.eval.detection import evaluate_detector
+from lomt_jax.eval.protocols import iou
+
+
+def blank(width=704, height=480):
+    return np.full((height, width, 3), 235, np.uint8)
+
+
+@pytest.fixture(scope="module")
+def sign():
+    canvas = blank()
+    words = draw_text(canvas, "HORSESHOE", Arc((200, 70), 48, 0, 1 / 115))
+    words += draw_text(canvas, "VERTICAL", Arc((620, 240), 44, np.pi / 2))
+    words += draw_text(canvas, "Good morning", Arc((300, 400), 50))
+    return canvas, words
+
+
+def test_curved_vertical_and_level_words_get_tight_valid_ribbons(detector, sign):
+    found = detector(sign[0])
+    assert found.polygons.shape == (4, 14, 2) and found.scores.shape == (4,)
+    assert iou(sign[1], found.polygons, 0.6).hmean == 1
+    assert shapely.is_valid(shapely.polygons(found.polygons)).all()
+    assert all(crop.shape[1] > 2 * crop.shape[0] for crop in found.crops())
+
+
+def test_lines_are_merged_without_losing_a_word(detector, sign):
+    words, lines = (
+        shapely.polygons(replace(detector, lines=flag)(sign[0]).polygons) for flag in (False, True)
+    )
+    assert len(lines) == 3
+    assert shapely.area(shapely.difference(words, shapely.union_all(lines))).max() < 0.1
+
+
+def test_a_result_does_not_depend_on_batch_mates(detector, sign, examples):
+    together = detector([examples / "sign.png", blank(704, 50), sign[0], blank()])
+    np.testing.assert_array_equal(together[2].polygons, detector(Image.fromarray(sign[0])).polygons)
+    np.testing.assert_array_equal(
+        together[0].polygons, detector((examples / "sign.png").read_bytes()).polygons
+    )
+
+
+@pytest.mark.parametrize("preset", ["default", "paper", "swt"])
+def test_no_text_gives_an_empty_list(preset):
+    for found in Detector.load(preset, lines=True)([blank(), blank(1, 1), blank(3000, 1)]):
+        assert found.polygons.shape == (0, 14, 2) and found.to_dict()["instances"] == []
+
+
+def test_polygons_are_in_the_originals_pixels(detector, sign):
+    large = Image.fromarray(sign[0]).resize((704 * 5, 480 * 5))
+    assert iou([Instance(5 * word.polygon) for word in sign[1]], detector(large).polygons).hmean == 1
+
+
+def test_no_word_of_a_dense_page_is_dropped(detector):
+    score = np.zeros((500, 1000), np.float32)
+    mask = score.copy()
+    for y in range(0, 500, 10):
+        for x in range(0, 1000, 25):
+            score[y + 3 : y + 6, x + 3 : x + 20] = mask[y + 1 : y + 8, x + 1 : x + 22] = 1
+    page = blank(2000, 1000)
+    assert len(detector.detect([Scene(page, page, Maps(score, mask, None, None))])[0]) == 2000
+
+
+def test_the_paper_preset_finds_characters_and_takes_any_optimizer():
+    canvas = blank()
+    (word,) = draw_text(canvas, "MARKET", Arc((350, 240), 70, 0, 1 / 700))
+    paper = Detector.load("paper", optimizer=optim.qpso(particles=20))
+    ((scene,),) = paper.scenes([canvas])
+    (proposal,) = paper.preset.propose(scene)
+    characters = find_characters(proposal, scene)
+    np.testing.assert_allclose(characters[np.argsort(characters[:, 0]), :2], word.characters.mean(1), atol=6)
+    assert iou([word], paper(canvas).polygons).hmean == 1
+
+
+def test_detect_writes_everything_and_gets_past_bad_files(lomt, examples, tmp_path):
+    for name in ("in/sign.png", "in/more/sign.png"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        shutil.copy(examples / "sign.png", tmp_path / name)
+    (tmp_path / "in/broken.jpg").write_text("no")
+    out = tmp_path / "out"
+    ran = lomt(
+        "detect",
+        tmp_path / "absent.png",
+        tmp_path / "in",
+        "--json",
+        "--draw",
+        out,
+        "--crops",
+        out,
+        "--icdar",
+        out,
+    )
+    first, second = map(json.loads, ran.out.splitlines())
+    assert ran.status == 1 and [("absent.png" in x, "broken.jpg" in x) for x in ran.err.splitlines()] == [
+        (1, 0),
+        (0, 1),
+    ]
+    assert (first["width"], first["height"]) == (720, 480) and first["instances"] == second["instances"] != []
+    assert len(list(out.glob("*.overlay.png"))) == 2 and len(list(out.glob("*.crop*"))) == 2 * len(
+        first["instances"]
+    )
+    assert np.loadtxt(out / "res_sign.txt", delimiter=",").shape == (len(first["instances"]), 8)
+
+
+def test_outputs_never_replace_each_other_or_an_input(tmp_path):
+    paths = [tmp_path / name for name in ("a.jpg", "A.png", "a-2.png", "b.png", "b.overlay.png")]
+    assert list(output_names(paths).values()) == ["a", "A-3", "a-2", "b-2", "b.overlay"]
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "message"),
+    [
+        ("--preset", "best", "default, paper, swt"),
+        ("--optimizer", "x", "dghpso"),
+        ("--size", 9, "between"),
+        ("--weights", "nowhere", "nowhere"),
+    ],
+)
+def test_a_bad_option_gets_one_line(lomt, examples, option, value, message):
+    ran = lomt("detect", examples / "sign.png", option, value)
+    assert ran.status == 1 and message in ran.err and ran.err.count("\n") == 1
+
+
+def test_eval_agrees_with_scoring_detects_json(lomt, scenes, tmp_path):
+    (tmp_path / "found.jsonl").write_text(lomt("detect", scenes, "--json").out)
+    scored = json.loads(lomt("score", scenes, tmp_path / "found.jsonl", "--json").out)
+    (report,) = json.loads(lomt("eval", scenes, "--json", "--gallery", tmp_path).out)["datasets"]
+    assert report["hmean"] == scored["hmean"] > 0.7 and (report["unit"], report["protocol"]) == (
+        "word",
+        "iou",
+    )
+    assert report["reading"]["word_accuracy_with_lexicon"] >= report["reading"]["word_accuracy"] > 0.6
+    assert "<h1>" in (tmp_path / "gallery.html").read_text()
+
+
+def test_eval_prints_the_ablation(lomt, scenes):
+    table = lomt("eval", scenes, scenes, "--split", "validation", "--ablation", "--protocol", "tiou").out
+    assert table.count("+ ICMN") == 6 and "TIoU" in table and "traced contour" in table
+
+
+def test_total_text_accuracy_and_the_gain_over_rectangles(real_data, detector):
+    rows = ablate(detector, load_dataset(real_data / "total-text"), {"default": detector.preset})
+    swarm, rectangles = (
+        rows["default", stage]["iou"].hmean for stage in ("+ swarm", "rectangles (EAST alone)")
+    )
+    assert swarm >= 0.72 and swarm > rectangles
+
+
+def test_stroke_widths_find_both_polarities():
+    canvas = blank(640, 400)
+    canvas[200:] = 30
+    words = draw_text(canvas, "DARK TEXT", Arc((320, 100), 60)) + draw_text(
+        canvas, "Light", Arc((320, 300), 60), (240,) * 3
+    )
+    assert iou(words, Detector.load("swt")(canvas).polygons, 0.6).hmean == 1
+
+
+def test_a_bar_has_its_width_everywhere():
+    from lomt_jax.detect.stroke_width import Edges, stroke_widths
+
+    grey = np.full((100, 100), 220, np.uint8)
+    grey[20:80, 40:52] = 20
+    edges = Edges.of(grey, 50)
+    assert set(stroke_widths(edges, dark_text=True)[25:75, 42:50].ravel()) == {12}
+    assert not stroke_widths(edges, dark_text=False).any()
+
+
+def test_swt_on_icdar_2003(real_data):
+    assert (
+        evaluate_detector(Detector.load("swt"), load_dataset(real_data / "icdar2003"), "icdar2003").hmean
+        >= 0.55
+    )

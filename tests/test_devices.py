@@ -1,0 +1,46 @@
+import json
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+
+
+def run(scenes, out, devices=1, processes=1):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    command = [sys.executable, Path(__file__).with_name("on_devices.py"), scenes, out]
+    environment = {**os.environ, "JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(devices)}
+    started = [
+        subprocess.Popen(
+            command + [address, str(n)] * (processes > 1), env=environment, stdout=subprocess.PIPE
+        )
+        for n in range(processes)
+    ]
+    try:
+        outputs = [process.communicate(timeout=400)[0] for process in started]
+    finally:
+        for process in started:
+            process.kill()
+    assert [process.returncode for process in started] == [0] * processes
+    return json.loads(outputs[0].splitlines()[-1]), load_file(out / "train/weights.safetensors")
+
+
+@pytest.fixture(scope="module")
+def on_one_device(scenes, tmp_path_factory):
+    return run(scenes, tmp_path_factory.mktemp("one"))
+
+
+@pytest.mark.parametrize(("devices", "processes"), [(2, 1), (1, 2)])
+def test_results_equal_one_devices(on_one_device, scenes, tmp_path, devices, processes):
+    (expected, expected_weights), (found, weights) = on_one_device, run(scenes, tmp_path, devices, processes)
+    assert found["devices"] == 2
+    assert found["tiou"] == pytest.approx(expected["tiou"], abs=1e-3) and expected["tiou"] > 0
+    np.testing.assert_allclose(found["costs"], expected["costs"], 1e-4)
+    # Adam scales a gradient that is only rounding error up to a whole step, so a few weights differ.
+    differences = np.concatenate([np.abs(weights[name] - expected_weights[name]).ravel() for name in weights])
+    assert np.mean(differences > 1e-3) < 1e-3

@@ -1,0 +1,123 @@
+import json
+from itertools import groupby, product
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from lomt_jax import InputError, Reader
+from lomt_jax.data.datasets import load_dataset
+from lomt_jax.data.synthetic import Arc, draw_text
+from lomt_jax.eval.recognition import evaluate_recognizer
+from lomt_jax.recognize.char_net import CLASSES, class_of, fitness, squared_error
+from lomt_jax.recognize.decoding import Lexicon, best_path, word_probabilities
+from lomt_jax.recognize.hog import hog
+from lomt_jax.recognize.reader import load_recognizer
+
+
+def crop_of(text):
+    canvas = np.full((80, 700, 3), 235, np.uint8)
+    (word,) = draw_text(canvas, text, Arc((350, 40), 44))
+    (left, top), (right, bottom) = word.polygon.min(0).astype(int), word.polygon.max(0).astype(int)
+    return canvas[top:bottom, left:right]
+
+
+@pytest.mark.parametrize(("cells", "bins", "signed"), [((2, 1), 18, True), ((4, 4), 9, False)])
+def test_hog_equals_a_plain_loop(cells, bins, signed):
+    image = np.random.default_rng(0).integers(0, 256, (20, 20))
+    padded, expected = np.pad(image, 1, "edge"), np.zeros((*cells, bins))
+    for y, x in np.ndindex(20, 20):
+        dx, dy = padded[y + 1, x + 2] - padded[y + 1, x], padded[y + 2, x + 1] - padded[y, x + 1]
+        low, share = divmod(np.degrees(np.arctan2(dy, dx)) / ((360 if signed else 180) / bins) - 0.5, 1)
+        cell = expected[y * cells[0] // 20, x * cells[1] // 20]
+        cell[int(low) % bins] += np.hypot(dx, dy) * (1 - share)
+        cell[int(low + 1) % bins] += np.hypot(dx, dy) * share
+    expected /= np.linalg.norm(expected, axis=-1, keepdims=True)
+    np.testing.assert_allclose(hog(image[None], cells, bins, signed)[0], expected.ravel(), atol=1e-4)
+
+
+def test_the_43_classes_and_the_fitness_of_silence():
+    assert len(CLASSES) == 43 and class_of("c") == class_of("C") and class_of("a") != class_of("A")
+    assert fitness(squared_error(np.zeros((5, 43)), np.arange(5))) == 0.5
+
+
+def test_word_probabilities_equal_a_sum_over_every_path():
+    frames, totals = np.random.default_rng(0).dirichlet(np.ones(3), 5), {}
+    for path in product(range(3), repeat=5):
+        word = tuple(symbol for symbol, _ in groupby(path) if symbol)
+        totals[word] = totals.get(word, 0) + frames[range(5), path].prod()
+    words = list(product((1, 2), repeat=3))
+    np.testing.assert_allclose(word_probabilities(frames, np.array(words)), [totals[word] for word in words])
+
+
+def test_decoding_joins_the_cases_of_a_letter():
+    frames = np.array([[0, 0.35, 0.25, 0.4], [0, 0.2, 0.7, 0.1], [1, 0, 0, 0], [0, 0.9, 0.1, 0]])
+    assert best_path(frames, "Aab") == "aA"
+    assert Lexicon(["ba", "Àa!", "b", "жук"], "Aab").best(frames) == "Àa!"
+
+
+def test_a_photo_is_read_even_where_its_text_is_upside_down():
+    canvas = np.full((480, 704, 3), 235, np.uint8)
+    draw_text(canvas, "GARDEN", Arc((200, 70), 48, 0, 1 / 160))
+    draw_text(canvas, "Market", Arc((200, 390), 48, np.pi, 1 / 160))
+    draw_text(canvas, "Route 495", Arc((530, 240), 44))
+    assert sorted(Reader.load()(canvas).texts) == ["495", "GARDEN", "Market", "Route"]
+
+
+def test_crops_of_words_and_characters():
+    words = ["Go", "Coffee", "Telecommunications"]
+    assert [found.texts[0] for found in Reader.load(crop="word")(list(map(crop_of, words)))] == words
+    assert [found.texts[0] for found in Reader.load(crop="char")(list(map(crop_of, "Ae7")))] == list("Ae7")
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_a_lexicon_file_decides_the_reading(lomt, tmp_path, preset):
+    Image.fromarray(crop_of("HOTEL")).save(tmp_path / "word.png")
+    (tmp_path / "words.txt").write_bytes("\ufeffbus\r\n\r\n Hôtel \r\nrestaurant\r\nулица\r\n".encode())
+    ran = lomt(
+        "read",
+        tmp_path / "word.png",
+        "--crop",
+        "word",
+        "--lexicon",
+        tmp_path / "words.txt",
+        "--preset",
+        preset,
+        "--json",
+    )
+    assert json.loads(ran.out)["instances"][0]["text"] == "Hôtel" and "улица" in ran.err
+
+
+def test_the_papers_pipeline_runs_from_photo_to_text():
+    canvas = np.full((300, 640, 3), 235, np.uint8)
+    draw_text(canvas, "HOTEL", Arc((320, 150), 70))
+    (text,) = Reader.load("paper")(canvas).texts
+    assert len(text) == 5 and set(text) <= set(CLASSES)
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+@pytest.mark.parametrize(("crop", "lexicon"), [("word", None), ("word", ["stop"]), ("char", None)])
+def test_blank_and_tiny_crops_read_as_nothing(preset, crop, lexicon):
+    crops = [
+        np.full((30, 90), 200, np.uint8),
+        np.zeros((1, 1), np.uint8),
+        np.arange(200, dtype=np.uint8)[None],
+    ]
+    assert [found.texts for found in Reader.load(preset, crop=crop, lexicon=lexicon)(crops)] == [[""]] * 3
+
+
+@pytest.mark.parametrize(
+    ("words", "message"), [([], "no words"), ([" "], "no words"), (["улица", "?"], "alphabet")]
+)
+def test_a_useless_lexicon_is_refused(words, message):
+    with pytest.raises(InputError, match=message):
+        Reader.load(crop="word", lexicon=words)
+
+
+def test_reading_accuracy_on_real_crops(real_data):
+    characters, words = (
+        evaluate_recognizer(load_recognizer(), load_dataset(real_data / folder)).accuracies()
+        for folder in ("icdar2003/CharTrialTest", "svt1")
+    )
+    assert characters["character_accuracy"] >= 0.8
+    assert words["word_accuracy"] >= 0.6 and words["word_accuracy_with_lexicon"] >= 0.85

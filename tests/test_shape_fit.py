@@ -1,0 +1,112 @@
+from dataclasses import replace
+from operator import itemgetter
+
+import jax
+import numpy as np
+import pytest
+import shapely
+
+from lomt_jax import devices, optim
+from lomt_jax.data.lettering import bundled_fonts, typeset
+from lomt_jax.data.synthetic import Arc, label_words
+from lomt_jax.detect import starts
+from lomt_jax.detect.nms import locality_aware_nms
+from lomt_jax.detect.patches import make_patch
+from lomt_jax.detect.proposals import Proposal
+from lomt_jax.detect.shape_costs import aggregation, exact_overlap
+from lomt_jax.detect.shape_fit import ShapeProblem, fit_shapes
+from lomt_jax.eval.bench.shape import plain_fit, plain_outline
+from lomt_jax.geometry.polygons import box_corners, paired_ious, to_shapes
+
+KEY = jax.random.key(0)
+SWARM = optim.pso(inertia=0.5)
+ARCS = {
+    "level": Arc((200, 200), 30),
+    "vertical": Arc((200, 200), 30, np.pi / 2),
+    "tilted": Arc((200, 200), 24, -0.6),
+    "gentle": Arc((200, 200), 30, 0.3, 1 / 200),
+    "smile": Arc((200, 250), 30, 0, -1 / 90),
+    "past a half circle": Arc((200, 150), 32, 2.0, 1 / 55),
+}
+
+
+@pytest.fixture(scope="module")
+def labels():
+    line = typeset("HORSESHOE", bundled_fonts()[0])
+    return [label_words("HORSESHOE", line, arc)[0].polygon for arc in ARCS.values()]
+
+
+@pytest.fixture(scope="module")
+def proposals(labels):
+    x, y = np.meshgrid(*[np.arange(800) / 2 + 0.25] * 2)
+    masks = [
+        shapely.contains_xy(shape, x, y).reshape(200, 4, 200, 4).mean((1, 3)) for shape in to_shapes(labels)
+    ]
+    return [Proposal(1.0, mask.astype(np.float32), np.zeros(2)) for mask in masks]
+
+
+@pytest.fixture(scope="module")
+def patches(proposals):
+    return devices.stack([make_patch(proposal, starts.from_pixels(proposal)) for proposal in proposals])
+
+
+def test_fitted_ribbons_are_tight_and_their_cost_is_shapelys(labels, patches):
+    fit, start = fit_shapes(KEY, patches, SWARM), fit_shapes(KEY, patches, None)
+    overlaps = paired_ious(to_shapes(np.array(fit.polygons)), to_shapes(labels))
+    assert (overlaps[:-1] > 0.9).all() and overlaps[-1] > 0.8
+    # The mask's soft edge costs a little; a swarm that exploited the integral would come out above.
+    assert (1 - fit.costs < overlaps + 0.005).all() and (1 - fit.costs > overlaps - 0.06).all()
+    assert (fit.costs <= start.costs + 1e-6).all() and fit.costs[-1] < start.costs[-1] - 0.02
+    assert (fit.evaluations == 420).all()
+
+
+def test_straight_text_gets_a_straight_ribbon(patches):
+    for polygon in np.array(fit_shapes(KEY, patches, SWARM).polygons)[:3]:
+        for edge in (polygon[:7], polygon[7:]):
+            assert shapely.LineString(edge[[0, -1]]).distance(shapely.points(edge)).max() < 0.01
+
+
+def test_a_fit_does_not_depend_on_its_batch_mates(patches):
+    order = np.array([5, 5, 0, 3, 3, 1])
+    shuffled = fit_shapes(KEY, jax.tree.map(itemgetter(order), patches), SWARM).polygons
+    np.testing.assert_array_equal(shuffled, fit_shapes(KEY, patches, SWARM).polygons[order])
+
+
+def test_the_plain_numpy_fit_agrees(patches):
+    rng, outline = np.random.default_rng(0), jax.jit(ShapeProblem().outline)
+    ours = fit_shapes(KEY, patches, SWARM).costs
+    for index in (0, 4, 5):
+        patch, x = jax.tree.map(itemgetter(index), patches), rng.uniform(-1, 1, 10)
+        np.testing.assert_allclose(plain_outline(x, patch), np.array(outline(x, patch)), atol=0.01)
+        assert abs(jax.jit(exact_overlap)(plain_fit(patch, rng), patch) - ours[index]) < 0.04
+
+
+def test_the_costs_gradient_equals_finite_differences(patches):
+    with jax.enable_x64():
+        patch = jax.tree.map(lambda leaf: leaf[4].astype(float), patches)
+        cost, x = jax.jit(ShapeProblem()), np.random.default_rng(0).uniform(-0.7, 0.7, 10)
+        differences = [(cost(x + step, patch) - cost(x - step, patch)) / 2e-6 for step in 1e-6 * np.eye(10)]
+        np.testing.assert_allclose(jax.jit(jax.grad(cost))(x, patch), differences, atol=1e-5)
+        assert np.abs(differences).min() > 1e-5
+
+
+def test_equation_3_weighs_density_and_characters_equally(labels, proposals):
+    box = box_corners(80, 170, 320, 230)
+    proposal = replace(proposals[0], quadrilateral=box)
+    start = starts.from_box(proposal)._replace(
+        characters=np.array([[120, 200], [180, 200], [220, 200], [300, 200]])
+    )
+    patch, text = make_patch(proposal, start), shapely.Polygon(labels[0])
+    candidate = shapely.box(150, 180, 230, 220)
+    density = (candidate & text).area / candidate.area / (text.area / shapely.Polygon(box).area)
+    local = (box_corners(*candidate.bounds) - patch.origin) @ patch.axes.T
+    assert -aggregation(local, patch) == pytest.approx(0.5 * density + 0.5 * 2 / 4, 0.03)
+
+
+def test_nms_averages_a_run_by_score_and_keeps_other_words():
+    first, second = box_corners(0, 0, 40, 10), box_corners(100, 0, 140, 10)
+    boxes, scores = locality_aware_nms(
+        np.stack([first, first + 3, second, first + 1]), np.array([1, 0.5, 0.9, 0.8])
+    )
+    np.testing.assert_allclose(boxes, [first + 1, second], atol=1e-5)
+    np.testing.assert_allclose(scores, [0.75, 0.9])

@@ -1,0 +1,162 @@
+import json
+import shutil
+from dataclasses import replace
+
+import jax
+import numpy as np
+import pytest
+import shapely
+from PIL import Image
+from safetensors.numpy import load_file
+
+from lomt_jax import InputError, Reader, weights
+from lomt_jax.data.labels import Instance
+from lomt_jax.data.lettering import bundled_fonts, typeset
+from lomt_jax.detect.east import East, EastOutput
+from lomt_jax.detect.proposals import Components, RotatedBoxes
+from lomt_jax.detect.scene import Maps, Scene
+from lomt_jax.eval.protocols import iou
+from lomt_jax.geometry.polygons import box_corners, rotation
+from lomt_jax.train.augment import random_crop
+from lomt_jax.train.east import RECIPES, make_optimizer, starting_network, train_east
+from lomt_jax.train.east_targets import east_loss, make_targets
+
+TINY = replace(RECIPES["tiny"], steps=60, checkpoint_every=20, crop=64)
+
+
+def log_of(folder):
+    return [json.loads(line) for line in (folder / "metrics.jsonl").read_text().splitlines()]
+
+
+def test_perfect_maps_give_back_the_labels():
+    words = [
+        Instance(box_corners(-60, -15, 60, 15) @ rotation(angle) + place)
+        for angle, place in ((0.3, 80), (1.3, 180))
+    ]
+    targets, pixels = make_targets(words, 256), np.zeros((256, 256, 3), np.uint8)
+    inner = np.where(targets.box_weight.repeat(2, 0).repeat(2, 1) > 0, targets.score, 0)
+    scene = Scene(pixels, pixels, Maps(inner, targets.mask, targets.distances, targets.angle))
+    assert iou(words, [p.box() for p in RotatedBoxes()(scene)], 0.95).hmean == 1
+    assert iou(words, [p.contour() for p in Components()(scene)], 0.85).hmean == 1
+
+
+@pytest.mark.parametrize(
+    "instances", [[], [Instance(box_corners(8, 8, 40, 40), ignore=True)]], ids=["empty", "don't care"]
+)
+def test_no_text_gives_no_nan_and_dont_care_gives_no_loss(instances):
+    output = EastOutput(np.ones((32, 32)), np.ones((32, 32)), np.ones((16, 16, 4)), np.ones((16, 16)))
+    targets = make_targets(instances, 64)
+    loss, gradients = jax.jit(jax.value_and_grad(lambda output: sum(east_loss(output, targets).values())))(
+        output
+    )
+    assert np.isfinite(loss) and all(np.isfinite(part).all() for part in gradients)
+    for part in gradients[:2]:
+        assert part[-1, -1] > 0 and part[4:20, 4:20].any() == (not instances)
+
+
+def test_augmented_labels_stay_on_their_pixels():
+    polygon, pixels = box_corners(300, 300, 500, 380), np.zeros((900, 900, 3), np.uint8)
+    pixels[300:380, 300:500] = 255
+    for seed in range(20):
+        crop, (moved,) = random_crop(np.random.default_rng(seed), pixels, [Instance(polygon)], 400, 256)
+        inside = shapely.contains_xy(shapely.Polygon(moved.polygon), *np.mgrid[:256, :256][::-1] + 0.5)
+        assert ((crop[..., 2] > 160) != inside).sum() <= 0.05 * inside.sum() + 20
+
+
+def test_a_resumed_run_equals_an_unbroken_one(scenes, tmp_path):
+    whole = train_east([scenes], tmp_path / "whole", TINY)
+    assert [entry["step"] for entry in log_of(whole.parent)] == [20, 40, 60]
+    assert (
+        log_of(whole.parent)[-1]["mask"] < log_of(whole.parent)[0]["mask"]
+        and "hmean" in log_of(whole.parent)[-1]
+    )
+
+    killed = shutil.copytree(whole.parent, tmp_path / "killed")
+    (killed / "checkpoints/60").rename(killed / "checkpoints/60.orbax-checkpoint-tmp")
+    (killed / "weights.safetensors").unlink()
+    assert train_east([scenes], killed, TINY).read_bytes() == whole.read_bytes()
+    assert log_of(killed) == log_of(whole.parent)
+
+    with pytest.raises(InputError, match="another run"):
+        train_east([scenes], killed, TINY, seed=1)
+    for file in (killed / "checkpoints/60").rglob("*"):
+        if file.is_file():
+            file.write_bytes(b"damaged")
+    with pytest.raises(InputError, match="damaged checkpoint"):
+        train_east([scenes], killed, TINY)
+
+
+def test_minutes_stop_a_run_with_a_checkpoint(lomt, scenes, tmp_path):
+    ran = lomt(
+        "train",
+        "east",
+        "--data",
+        scenes,
+        scenes,
+        "--out",
+        tmp_path,
+        "--recipe",
+        "tiny",
+        "--crop",
+        64,
+        "--minutes",
+        0,
+    )
+    assert ran.status == 0 and log_of(tmp_path)[-1]["step"] == 1 and (tmp_path / "checkpoints/1").is_dir()
+    assert dict(weights.load(East, tmp_path).config)["backbone"] == "tiny"
+
+
+def test_the_default_recipe_starts_from_the_shipped_weights():
+    network = starting_network(RECIPES["default"], 0)
+    np.testing.assert_array_equal(network.maps.bias[...], load_file(weights.shipped("east"))["maps.bias"])
+
+
+def test_the_papers_rate_falls_tenfold_every_25000_steps_to_a_floor():
+    optimizer, parameters = make_optimizer(RECIPES["paper"]), {"head": np.ones(1)}
+    for step, rate in ((24_999, 1e-3), (25_000, 1e-4), (99_000, 1e-5)):
+        state = jax.tree.map(
+            lambda leaf, step=step: leaf + (step if leaf.ndim == 0 else 1), optimizer.init(parameters)
+        )
+        assert optimizer.update(parameters, state, parameters)[0]["head"] == pytest.approx(-rate, 1e-3)
+
+
+def test_data_without_a_usable_label_is_refused(tmp_path):
+    Image.new("RGB", (64, 64)).save(tmp_path / "a.png")
+    (tmp_path / "a.txt").write_text("0,0,9,0,9,9,0,9,###\n1,1,2,2,3,3,flat")
+    with pytest.raises(InputError, match="no usable label"):
+        train_east([tmp_path], tmp_path / "run", TINY)
+
+
+def test_icmn_learns_from_polygons(lomt, scenes, tmp_path):
+    ran = lomt("train", "icmn", "--data", scenes, "--out", tmp_path, "--steps", 1500, "--real-images", 2)
+    assert ran.status == 0 and log_of(tmp_path)[-1]["f1"] > 0.6
+    assert "geometric rule" in lomt("eval", scenes, "--merging", "--icmn", tmp_path).out
+
+
+def test_a_swarm_trains_the_character_classifier(lomt, tmp_path):
+    for number, letter in ((11, "A"), (19, "I"), (25, "O")):
+        (folder := tmp_path / "data" / f"Sample0{number}").mkdir(parents=True)
+        for index, font in enumerate(bundled_fonts()):
+            Image.fromarray(typeset(letter, font).ink).save(folder / f"{letter}{index}.png")
+    command = [
+        "train",
+        "chars",
+        "--data",
+        tmp_path / "data",
+        "--out",
+        tmp_path / "run",
+        "--particles",
+        30,
+        "--evaluations",
+        40_000,
+    ]
+    assert lomt(*command).status == 0 and log_of(tmp_path / "run")[-1]["fitness"] > 0.6
+    assert lomt(*command).status == 0 and len(log_of(tmp_path / "run")) == 1
+    reader = Reader.load("paper", crop="char", weights=tmp_path / "run")
+    assert reader(typeset("O", bundled_fonts()[0]).ink).texts == ["O"]
+
+
+def test_the_word_reader_trains_on_from_the_shipped_weights(lomt, scenes, tmp_path):
+    assert lomt("train", "words", "--data", scenes, "--out", tmp_path, "--steps", 1, "--batch", 8).status == 0
+    (entry,) = log_of(tmp_path)
+    assert 0 < entry["ctc"] < 1.5 and entry["word_accuracy"] > 0.5
