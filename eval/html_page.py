@@ -9,8 +9,10 @@ from typing import Any
 from PIL import Image
 
 STYLE = """
-body { font: 15px/1.45 system-ui, sans-serif; color: #222; max-width: 1150px; margin: 2em auto; padding: 0 1em }
-table { border-collapse: collapse; margin: 1em 0; font-variant-numeric: tabular-nums; display: block; overflow-x: auto }
+body { font: 15px/1.45 system-ui, sans-serif; color: #222;
+  max-width: 1150px; margin: 2em auto; padding: 0 1em }
+table { border-collapse: collapse; margin: 1em 0; font-variant-numeric: tabular-nums;
+  display: block; overflow-x: auto }
 th, td { padding: .25em .7em; text-align: right; border-bottom: 1px solid #ddd; white-space: nowrap }
 th:first-child, td:first-child { text-align: left }
 figure { display: inline-block; margin: .4em; vertical-align: top } img { max-width: 100% }
@@ -41,5 +43,5 @@ def figure(image: Image.Image, caption: str, kind: str = "jpeg", **options: Any)
 
 
 def page(title: str, body: Iterable[str]) -> str:
-    head = f'<!doctype html><html lang="en"><meta charset="utf-8">{element("title", title)}<style>{STYLE}</style>'
-    return "\n".join([head, element("h1", title), *body, "</html>"])
+    head = ['<!doctype html><html lang="en"><meta charset="utf-8">', element("title", title)]
+    return "\n".join([*head, f"<style>{STYLE}</style>", element("h1", title), *body, "</html>"])

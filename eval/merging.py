@@ -42,7 +42,7 @@ def cut(rng: np.random.Generator, instances: Sequence[Instance], unit: Unit) -> 
         length, height = length_and_height(whole)
         if instance.ignore or min(length, height) < 1:
             continue
-        count = rng.integers(1, min(max(length / height / 1.5, 1), 4) + 1)
+        count = rng.integers(1, int(np.clip(length / height / 1.5, 1, 4)) + 1)
         spare = max(1 - count * 1.5 * height / length, 0)  # each part is at least 1.5 heights long
         cuts = np.r_[0, np.cumsum((1 - spare) / count + spare * rng.dirichlet(np.ones(count)))]
         gaps = np.r_[0, rng.uniform(*GAPS[unit], count - 1), 0] * height / length / 2
@@ -102,7 +102,8 @@ def evaluate_merging(
 ) -> MergeScores:
     """Needs only labels."""
     rng, judge = np.random.default_rng(seed), judge or rule.judge()
-    examples, overlaps = [], []
+    examples: list[tuple[Pair, Outline | None]] = []
+    overlaps: list[float] = []
     for sample in dataset.samples:
         parts = cut(rng, sample.instances, dataset.unit)
         examples += labelled_pairs(parts, rule)

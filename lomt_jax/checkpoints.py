@@ -29,10 +29,9 @@ class Checkpoints:
         """The last saved step and its state, or step 0 and `state` itself."""
         step = self.manager.latest_step() or 0
         if step:
-            leaves, structure = jax.tree.flatten(state)
             try:
                 stored = iter(self.manager.restore(step, args=ocp.args.StandardRestore(_arrays(state))))
-                state = structure.unflatten(next(stored) if leaf.size else leaf for leaf in leaves)
+                state = jax.tree.map(lambda leaf: next(stored) if leaf.size else leaf, state)
             except Exception as error:  # Orbax and TensorStore raise many kinds
                 raise InputError(
                     f"{self.manager.directory}/{step}: damaged checkpoint ({type(error).__name__}); "

@@ -35,7 +35,7 @@ def claim(folder: Path, settings: dict[str, Any]) -> None:
         # A setting that the record lacks was added by a later release, so it cannot conflict.
         if before.get(name, value) != value:
             raise InputError(
-                f"{folder}: holds another run ({name} was {before.get(name)}, not {value}); choose another folder"
+                f"{folder}: holds another run ({name} was {before[name]}, not {value}); use a new folder"
             )
 
 

@@ -18,7 +18,7 @@ def cache_folder() -> Path:
 
 def speed_up() -> None:
     """Keep compiled programs on disk, and freed memory in the process. Call it before any JAX work."""
-    if jax.config.jax_compilation_cache_dir is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None:
         jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
     if platform.libc_ver()[0] == "glibc":

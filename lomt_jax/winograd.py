@@ -1,5 +1,7 @@
 """3×3 convolution by Winograd's F(4×4, 3×3): a quarter of the multiplications, for CPUs."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -13,7 +15,8 @@ Tiles = Float[Array, "36 tiles channels"]
 # G and Aᵀ for the interpolation points 0, ±1, ±2 and infinity, applied to both axes at once.
 _G = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
 _AT = np.array([[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]])
-_KERNEL, _OUTPUT = (np.kron(matrix, matrix).astype(np.float32) for matrix in (_G, _AT))
+_KERNEL: Any = np.kron(_G, _G).astype(np.float32)
+_OUTPUT: Any = np.kron(_AT, _AT).astype(np.float32)
 
 
 def spread(kernel: Kernel) -> Spread:

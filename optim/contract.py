@@ -56,7 +56,7 @@ def check_contract(optimizer: Optimizer, *, dimensions: int = 4, evaluations: in
     inner, outer = Box(lower, lower + 3), Box(lower - 50, lower + 50)
     seen: list[np.ndarray] = []
     differentiated: list[np.ndarray] = []
-    traces = []
+    traces: list[None] = []
 
     @jax.custom_jvp
     def watched(x: Vector) -> Vector:
@@ -93,10 +93,7 @@ def check_contract(optimizer: Optimizer, *, dimensions: int = 4, evaluations: in
         return result, np.array(seen)
 
     with _rule("a pytree with pure init and step methods"):
-        _expect(
-            not jax.tree.leaves(optimizer) or jax.tree.leaves(optimizer)[0] is not optimizer,
-            "use @optim.optimizer",
-        )
+        _expect(not jax.tree_util.all_leaves([optimizer]), "decorate its class with @optim.optimizer")
         first, rows = run(0)
     with _rule("true evaluation count"):
         spent = len(rows) + (GRADIENT_COST - 1) * len(differentiated)

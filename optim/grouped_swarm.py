@@ -73,7 +73,7 @@ class dghpso:
         leaders = group(state.now, self.near)
         inertia = between(self.inertia, self.final_inertia, progress)
         pull = state.pull(pull_key, state.personal.x[leaders], self.c1, self.c2)
-        state = state.move(inertia * state.velocity + pull, evaluate)  # Eq. 12
+        state = state.move(inertia * state.momentum + pull, evaluate)  # Eq. 12
         if self.local_search:
             state = self.mutualism(search_key, state, evaluate)
         return state, {"groups": (leaders == jnp.arange(self.particles)).sum()}

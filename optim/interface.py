@@ -27,7 +27,7 @@ def static(default: Any = dataclasses.MISSING) -> Any:
     return dataclasses.field(default=default, metadata={"static": True})
 
 
-@dataclass_transform(frozen_default=True, field_specifiers=(static,))
+@dataclass_transform(frozen_default=True)
 def optimizer(cls: type[T]) -> type[T]:
     """Make a class a frozen dataclass and a pytree. Fields are traced unless marked `static`."""
     return jax.tree_util.register_dataclass(dataclasses.dataclass(frozen=True)(cls))

@@ -39,7 +39,7 @@ def _split(words: Words, shape: tuple[int, ...]) -> UInt32[Array, "... 2"]:
     return _hash(words ^ _SPLIT, (*shape, 2))
 
 
-def _fold_in(words: Words, data: Array) -> Words:
+def _fold_in(words: Words, data: Array | int) -> Words:
     return _hash(words ^ _FOLD ^ _mix(jnp.asarray(data, jnp.uint32)), (2,))
 
 

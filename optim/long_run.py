@@ -30,7 +30,7 @@ def minimize_in_chunks(
     report: Callable[[Result], dict[str, float]] = lambda result: {},
     **problem: Any,
 ) -> Result:
-    """`minimize`, with the same result. `problem` takes its `args`, `start`, `start_range`, `history`, `stall`.
+    """`minimize`, with the same result. `problem` takes its other keywords, such as `args` and `start`.
 
     After each chunk, the state is saved in `out` and what `report` returns is logged there. A
     second call resumes from `out`. Once `minutes` have passed, it returns with `done` false.

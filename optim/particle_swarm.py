@@ -10,7 +10,7 @@ from jaxtyping import Array, PRNGKeyArray, PyTree
 from lomt_jax.errors import InputError
 from lomt_jax.optim.evaluator import Evaluator
 from lomt_jax.optim.interface import Progress, optimizer, require_particles, static
-from lomt_jax.optim.population import Population, uniform_like
+from lomt_jax.optim.population import Population, two_uniforms_like, uniform_like
 from lomt_jax.optim.space import Positions, Space
 
 
@@ -25,17 +25,21 @@ class Swarm(NamedTuple):
         first = Population.of(space.sample(key, particles), evaluate)
         return cls(space, first, jnp.zeros_like(first.x), first)
 
+    @property
+    def momentum(self) -> Positions:
+        """The velocity, less what ran into a bound."""
+        inside = (self.now.x > self.space.lower) & (self.now.x < self.space.upper)
+        return jnp.where(inside, self.velocity, 0)
+
     def pull(self, key: PRNGKeyArray, guide: Positions, c1: float, c2: float) -> Positions:
         """The acceleration towards each particle's guide and towards the swarm's best."""
-        x, (key1, key2) = self.now.x, jax.random.split(key)
-        return c1 * uniform_like(key1, x) * (guide - x) + c2 * uniform_like(key2, x) * (
-            self.personal.best - x
-        )
+        x = self.now.x
+        r1, r2 = two_uniforms_like(key, x)
+        return c1 * r1 * (guide - x) + c2 * r2 * (self.personal.best - x)
 
     def move(self, velocity: Positions, evaluate: Evaluator) -> "Swarm":
-        """A bound stops a particle, and takes the part of its velocity that went beyond."""
         now = Population.of(self.space.clip(self.now.x + velocity), evaluate)
-        return Swarm(self.space, now, now.x - self.now.x, self.personal.improved_by(now))
+        return Swarm(self.space, now, velocity, self.personal.improved_by(now))
 
 
 def between(first: float, last: float, progress: Progress) -> Array:
@@ -62,7 +66,7 @@ class pso:
         inertia = between(
             self.inertia, self.inertia if self.final_inertia is None else self.final_inertia, progress
         )
-        velocity = inertia * state.velocity + state.pull(key, state.personal.x, self.c1, self.c2)
+        velocity = inertia * state.momentum + state.pull(key, state.personal.x, self.c1, self.c2)
         return state.move(velocity, evaluate), {}
 
 
@@ -86,7 +90,7 @@ class pso_tsa:
         self, key: PRNGKeyArray, state: Swarm, evaluate: Evaluator, progress: Progress
     ) -> tuple[Swarm, dict]:
         pull_key, walk_key = jax.random.split(key)
-        velocity = state.velocity + state.pull(pull_key, state.personal.x, self.c1, self.c2)  # Eq. 4
+        velocity = state.momentum + state.pull(pull_key, state.personal.x, self.c1, self.c2)  # Eq. 4
         if self.walk is not None:
             noise = (
                 self.noise * state.space.span * jax.random.normal(walk_key, velocity.shape, velocity.dtype)

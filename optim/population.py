@@ -39,6 +39,13 @@ def uniform_like(key: PRNGKeyArray, x: Array, low: float = 0, high: float = 1) -
     return jax.random.uniform(key, x.shape, x.dtype, low, high)
 
 
+def two_uniforms_like(key: PRNGKeyArray, x: Array) -> tuple[Array, Array]:
+    """Two independent draws of 16 bits for the price of one."""
+    bits = jax.random.bits(key, x.shape, jnp.uint32)
+    first, second = ((half.astype(jnp.int32) * 2.0**-16).astype(x.dtype) for half in (bits >> 16, bits & 0xFFFF))
+    return first, second
+
+
 def random_below(key: PRNGKeyArray, rows: int, limit: Array | int) -> Indices:
     return jnp.minimum((jax.random.uniform(key, (rows,), jnp.float32) * limit).astype(jnp.int32), limit - 1)
 

@@ -85,7 +85,7 @@ def minimize(
     """
     if not 0 < evaluations <= MAX_EVALUATIONS or history < 1 or (chunk is not None and chunk < 1):
         raise InputError(f"evaluations must be 1 to {MAX_EVALUATIONS:,}, and history and chunk at least 1")
-    if jax.tree_util.treedef_is_leaf(structure := jax.tree.structure(optimizer)) and structure.num_leaves:
+    if jax.tree_util.all_leaves([optimizer]):
         raise InputError(
             f"an optimizer is an instance of a pytree class (see optim.optimizer), not {optimizer!r}"
         )

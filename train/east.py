@@ -34,7 +34,7 @@ CACHED_IMAGES = 2500
 class Recipe:
     backbone: str = "resnet18-narrow"
     start: str = "shipped"  # "shipped", "imagenet", "random", or a weights file
-    steps: int = 6_000
+    steps: int = 5_000
     batch: int = 12
     crop: int = 256
     optimizer: str = "muon"

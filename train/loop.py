@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
@@ -56,7 +56,7 @@ def fit(task: Task, timetable: Timetable, out: Path, seed: int = 0) -> Path:
     """
     deadline = time.monotonic() + 60 * (np.inf if timetable.minutes is None else timetable.minutes)
     checkpoints = Checkpoints(out, {**task.settings, "seed": seed})
-    graph, frozen, parameters = nnx.split(task.model, task.frozen, ...)
+    graph, frozen, parameters = cast(Any, nnx.split(task.model, task.frozen, ...))
     fresh = State(parameters, parameters, task.optimizer.init(parameters))
     frozen, fresh = devices.replicate((frozen, fresh))
     step, state = checkpoints.restore(fresh)

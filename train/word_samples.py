@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Float
 
 from lomt_jax.data.crops import LabelledCrop
-from lomt_jax.data.lettering import FONT_SIZE, LINE_HEIGHT, random_word, typeset
+from lomt_jax.data.lettering import FONT_SIZE, LINE_HEIGHT, pick, random_word, typeset
 from lomt_jax.recognize.word_net import ALPHABET, HEIGHT, UPSIDE_DOWN, Grey, width_for
 
 # The share of batches at each width. The network is convolutional, so wider strips need no training.
@@ -106,7 +106,7 @@ class Strips:
         return strips, labels
 
     def photographed(self, rng: np.random.Generator, width: int) -> tuple[Grey, str]:
-        crop = self.real[width][rng.integers(len(self.real[width]))]
+        crop = pick(rng, self.real[width])
         margin, (rows, columns) = _margin(crop), crop.grey.shape
         box = (margin, margin, max(columns - margin, margin + 1), rows - margin)
         strip = _warp(rng, crop.grey, box, width, 0.04 if len(crop.text) == 1 else 0.08, cv2.BORDER_REPLICATE)
@@ -130,7 +130,7 @@ class Strips:
         return text
 
     def rendered(self, rng: np.random.Generator, width: int, most: int) -> tuple[Grey, str]:
-        text, font = self._text(rng, width, most), self.fonts[rng.integers(len(self.fonts))]
+        text, font = self._text(rng, width, most), pick(rng, self.fonts)
         # Neighbours show at the edges of a real crop, and are not to be read.
         gap = "" if len(text) == 1 else " "
         before, after = (random_word(rng)[:1] + gap if rng.random() < 0.3 else "" for _ in range(2))
@@ -140,7 +140,7 @@ class Strips:
         draws = rng.random(6)
         if draws[0] < 0.2 and len(text) > 1:
             shift = int((bottom - top) * rng.uniform(1.1, 1.4)) * (1 if draws[1] < 0.5 else -1)
-            other = np.float32([[1, 0, rng.uniform(-FONT_SIZE, FONT_SIZE)], [0, 1, shift]])
+            other = np.array([[1, 0, rng.uniform(-FONT_SIZE, FONT_SIZE)], [0, 1, shift]], np.float32)
             ink = np.maximum(ink, cv2.warpAffine(ink[:, ::-1], other, (ink.shape[1], LINE_HEIGHT)))
         if draws[2] < 0.25:
             ink = cv2.dilate(ink, np.ones(rng.integers(2, 4, 2), np.uint8))
@@ -167,7 +167,7 @@ class Strips:
         return _degrade(rng, strip, 1), text
 
     def _texture(self, rng: np.random.Generator, width: int) -> Float[np.ndarray, "32 width"]:
-        ground = self.grounds[rng.integers(len(self.grounds))]
+        ground = pick(rng, self.grounds)
         y, x = rng.integers(np.maximum(np.subtract(ground.shape, (HEIGHT, width)), 1))
         patch = cv2.resize(ground[y : y + HEIGHT, x : x + width], (width, HEIGHT)).astype(np.float32)
         return (patch - patch.mean()) / (patch.std() + 5)

@@ -37,7 +37,7 @@ def train_words(
     data: Sequence[Path],
     out: Path,
     *,
-    steps: int = 10_000,
+    steps: int = 7_000,
     minutes: float | None = None,
     start: str = "shipped",
     learning_rate: float = 3e-3,

@@ -26,7 +26,8 @@ SUITES = {**ON_IMAGES, **ON_NUMBERS}
 
 
 def run(suites: Iterable[str] = SUITES, data: Sequence[Path] = (), images: int | None = None) -> list[Row]:
-    suites, rows = list(suites), []
+    suites = list(suites)
+    rows: list[Row] = []
     for name in suites:
         choose("benchmark", name, SUITES)
     datasets = [load_dataset(path) for path in data]

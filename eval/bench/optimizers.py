@@ -86,7 +86,7 @@ def generations() -> Iterator[Row]:
         )
         rows.append(
             Row(
-                f"{factory.__name__}, a generation of {particles}×{dimensions}, {seeds} seed{'s' * (seeds > 1)}",
+                f"{factory.__name__} generation, {particles}×{dimensions}, {seeds} seed{'s' * (seeds > 1)}",
                 seconds,
                 "evosax" * has_evosax,
                 theirs,
@@ -128,5 +128,6 @@ def grouping() -> Iterator[Row]:
         seconds, result = once(partial(advance, resume=result.state))
         whole.append(seconds / steps)
         part.append(warm(partial(compiled, result.state.optimizer.now))[0])
-    notes = f"{np.sum(part) / np.sum(whole):.0%} of a generation of {1000 * np.mean(whole):.1f} ms; {result.history.info['groups'].mean():.0f} groups"
+    share, groups = np.sum(part) / np.sum(whole), result.history.info["groups"].mean()
+    notes = f"{share:.0%} of a generation of {1000 * np.mean(whole):.1f} ms; {groups:.0f} groups"
     yield Row("DGHPSO's grouping, 300×790", float(np.mean(part)), notes=notes)

@@ -8,6 +8,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from lomt_jax.console import percent
 from lomt_jax.data.crops import labelled_crops
 from lomt_jax.data.labels import Dataset, Sample
 from lomt_jax.detect.detector import BATCH_IMAGES, Detector
@@ -28,7 +29,7 @@ def _rapidocr() -> Any:
 
 
 def _hmean(samples: list[Sample], found: list[Any]) -> str:
-    return f"{100 * total(iou(sample.instances, polygons) for sample, polygons in zip(samples, found)).hmean:.1f}"
+    return percent(total(iou(sample.instances, polygons) for sample, polygons in zip(samples, found)).hmean)
 
 
 def detection(dataset: Dataset) -> Iterator[Row]:
@@ -108,9 +109,7 @@ def stroke_widths(dataset: Dataset) -> Iterator[Row]:
     for size in (None, 1024):
         detector = Detector.load("swt", size=size)
         detector(dataset.samples[0].pixels())
-        times = [
-            once(lambda s=sample, d=detector: d(s.pixels()))[0] for sample in dataset.samples[:STAGE_IMAGES]
-        ]  # type: ignore[misc]
+        times = [once(partial(detector, sample.image))[0] for sample in dataset.samples[:STAGE_IMAGES]]
         yield Row(
             f"swt at {detector.preset.size}, per image of {dataset.name}",
             float(np.mean(times)),

@@ -59,8 +59,8 @@ def plain_fit(patch: Patch, rng: np.random.Generator, iterations: int = 20) -> F
         pulls = SWARM.c1 * rng.random(x.shape) * (best - x) + SWARM.c2 * rng.random(x.shape) * (
             best[best_costs.argmin()] - x
         )
-        velocity = (x + SWARM.inertia * velocity + pulls).clip(-1, 1) - x
-        x += velocity
+        velocity = SWARM.inertia * velocity * (abs(x) < 1) + pulls
+        x = (x + velocity).clip(-1, 1)
         costs = np.array([cost(row) for row in x])
         better = costs < best_costs
         best[better], best_costs[better] = x[better], costs[better]

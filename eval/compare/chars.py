@@ -18,7 +18,7 @@ from jaxtyping import Array, Float
 from lomt_jax.data.crops import LabelledCrop
 from lomt_jax.data.datasets import Split, load_dataset
 from lomt_jax.data.labels import Dataset
-from lomt_jax.data.lettering import bundled_fonts, typeset
+from lomt_jax.data.lettering import bundled_fonts, pick, typeset
 from lomt_jax.errors import InputError
 from lomt_jax.eval.compare.problem import Measures, Problem
 from lomt_jax.eval.recognition import evaluate_recognizer
@@ -66,7 +66,7 @@ def _thumbnails(crops: Sequence[Grey]) -> Float[np.ndarray, "crops 16 16 1"]:
 def _rendered_letters(seed: int) -> list[LabelledCrop]:
     rng, fonts, letters = np.random.default_rng(seed), bundled_fonts(), []
     for letter in string.ascii_letters * SAMPLES_PER_CLASS:
-        line = typeset(letter, fonts[rng.integers(len(fonts))])
+        line = typeset(letter, pick(rng, fonts))
         left, top, right, bottom = (line.boxes[0] + rng.integers(1, 5, 4) * (-1, -1, 1, 1)).astype(int)
         ink = line.ink[top:bottom, left:right]
         letters.append(
@@ -98,7 +98,7 @@ def _measure(
     for dataset in words:
         recognizer = CharRecognizer(nnx.merge(cost.graph, runs[by_seed["fitness"].argmax()]))
         right = evaluate_recognizer(recognizer, dataset).words_with_lexicon
-        by_seed[f"{dataset.name} words, fittest seed"] = np.mean(right)[None]
+        by_seed[f"{dataset.name} words, fittest seed"] = np.array([np.mean(right)])
     return Measures(by_seed)
 
 
@@ -150,8 +150,9 @@ def char_problems(parts: Sequence[str], data: Sequence[Path] = ()) -> list[Probl
                 words if part == "hog" else [],
             ),
             choose_by_measure=True,
-            description=f"{title}, trained on {len(args.labels)} {'real' if data else 'rendered'} letters. The cost is "
-            "the squared error, and fitness is 1 / (1 + cost). Settings are chosen by accuracy on validation letters.",
+            description=f"{title}, trained on {len(args.labels)} {'real' if data else 'rendered'} "
+            "letters. The cost is the squared error, and fitness is 1 / (1 + cost). "
+            "Settings are chosen by accuracy on validation letters.",
         )
         held_out = partial(_measure, cost, args, {"validation accuracy": examples(validation)}, [])
         problems.append(replace(problem, validation=replace(problem, measure=held_out)))

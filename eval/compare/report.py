@@ -98,8 +98,9 @@ def _section(problem: dict[str, Any], figures: list[str]) -> list[str]:
         table(*main_table(problem)),
         element(
             "p",
-            f"Best, worst, mean and deviation are over seeds. The rank is Friedman's mean rank by cost over {units}, the "
-            "independent unit. p is Wilcoxon's paired test against the top method, with Holm's correction.",
+            f"Best, worst, mean and deviation are over seeds. The rank is Friedman's mean rank by cost "
+            f"over {units}, the independent unit. "
+            "p is Wilcoxon's paired test against the top method, with Holm's correction.",
         ),
         *figures,
         element("h3", "The task's measures, and time"),
@@ -132,7 +133,7 @@ def _section(problem: dict[str, Any], figures: list[str]) -> list[str]:
             element("h3", f"All pairs, by {measure}"),
             element(
                 "p",
-                f"Over {units}. Friedman's p is {friedman}. Each cell is Wilcoxon's p, corrected over all pairs.",
+                f"Over {units}; Friedman's p is {friedman}. Cells: Wilcoxon's p, corrected over all pairs.",
             ),
             table(["method", "rank", *order[1:]], rows),
         ]

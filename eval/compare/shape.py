@@ -32,6 +32,10 @@ VALIDATION_IMAGES = 40
 SHAPE = ShapeProblem()
 
 
+def _names(datasets: Sequence[Dataset]) -> str:
+    return ", ".join(dataset.name for dataset in datasets)
+
+
 def _outlines(_: None, rows: tuple[Array, Patch]) -> Array:
     return jax.vmap(lambda x, patch: patch.to_scene(SHAPE.outline(x, patch)))(*rows)
 
@@ -47,7 +51,8 @@ class Proposals:
 
     @classmethod
     def of(cls, detector: Detector, datasets: Sequence[Dataset]) -> "Proposals":
-        samples, rows = [], []
+        samples: list[Sample] = []
+        rows = []
         for dataset in datasets:
             suited = suited_to(detector, dataset)
             for sample, scene in zip(dataset.samples, cached_scenes(suited, dataset.samples)):
@@ -55,9 +60,7 @@ class Proposals:
                 rows += [(patch, len(samples), scene.to_original) for patch in patches]
                 samples.append(sample)
         if not rows:
-            raise InputError(
-                f"the detector finds no text in {', '.join(dataset.name for dataset in datasets)}"
-            )
+            raise InputError(f"the detector finds no text in {_names(datasets)}")
         return cls(samples, *devices.stack(rows))
 
     def polygons(self, x: Float[np.ndarray, "patches dimensions"]) -> Float[np.ndarray, "patches 14 2"]:
@@ -129,8 +132,8 @@ def shape_problem(data: Sequence[Path] = (), split: Any = "test", weights: Path 
         measure=proposals.measure,
         adapt=SHAPE.adapt,
         illustrate=partial(illustrate, proposals),
-        description=f"A ribbon for each of {len(proposals.image)} proposals in {', '.join(d.name for d in datasets)}. "
+        description=f"A ribbon for each of {len(proposals.image)} proposals in {_names(datasets)}. "
         "The cost is 1 − IoU with the network's mask, judged by exact point-in-polygon tests. "
-        f"Settings are chosen on {len(tuning.samples)} validation images ({', '.join(d.name for d in held_out)}).",
+        f"Settings are chosen on {len(tuning.samples)} validation images ({_names(held_out)}).",
     )
     return replace(problem, validation=replace(problem, args=tuning.patches, groups=tuning.image))

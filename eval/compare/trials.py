@@ -22,10 +22,10 @@ MEMORY = 1_000_000_000
 
 
 class Trials(NamedTuple):
-    x: Float[np.ndarray, "*runs dimensions"]
-    cost: Float[np.ndarray, "*runs"]  # as judged
-    history: Float[np.ndarray, "*runs entries"]  # of the cost that was optimized
-    evaluations: Float[np.ndarray, "*runs entries"]
+    x: Float[Any, "*runs dimensions"]
+    cost: Float[Any, "*runs"]  # as judged
+    history: Float[Any, "*runs entries"]  # of the cost that was optimized
+    evaluations: Float[Any, "*runs entries"]
 
 
 @optim.optimizer
@@ -99,7 +99,8 @@ class Runner:
         self, problem: Problem, settings: Sequence[optim.Optimizer], seeds: Sequence[int]
     ) -> list[Trials]:
         """For each setting, arrays with leading axes (seeds, instances)."""
-        by_structure, trials = defaultdict(list), {}
+        by_structure = defaultdict(list)
+        trials: dict[int, Trials] = {}
         for index, optimizer in enumerate(settings):
             by_structure[jax.tree.structure(optimizer)].append(index)
         for alike in by_structure.values():

@@ -5,12 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from jaxtyping import Float, UInt8
 from PIL import Image, ImageDraw, ImageFont
 
 from lomt_jax.errors import InputError
+
+T = TypeVar("T")
 
 FONT_SIZE = 40
 LINE_HEIGHT = 72
@@ -46,16 +49,21 @@ def find_fonts(folders: Sequence[Path]) -> tuple[Path, ...]:
     return (*bundled_fonts(), *found)
 
 
+def pick(rng: np.random.Generator, choices: Sequence[T]) -> T:
+    """`rng.choice`, without its copy into an array."""
+    return choices[int(rng.integers(len(choices)))]
+
+
 def random_word(rng: np.random.Generator, vocabulary: Sequence[str] = ()) -> str:
     if rng.random() < 0.08:
         return "".join(rng.choice(list(string.digits), rng.integers(1, 6)))
     if vocabulary and rng.random() < 0.8:
-        word = vocabulary[rng.integers(len(vocabulary))]
+        word = pick(rng, vocabulary)
     else:
         pools = [
             _VOWELS if (i + (rng.random() < 0.25)) % 2 else _CONSONANTS for i in range(rng.integers(2, 10))
         ]
-        word = "".join(pool[rng.integers(len(pool))] for pool in pools)
+        word = "".join(pick(rng, pool) for pool in pools)
     return (word.upper(), word.upper(), word.capitalize(), word.lower())[rng.integers(4)]
 
 

@@ -13,7 +13,7 @@ from PIL import Image
 
 from lomt_jax.data.images import Pixels
 from lomt_jax.data.labels import Instance
-from lomt_jax.data.lettering import FONT_SIZE, LINE_HEIGHT, Line, bundled_fonts, random_word, typeset
+from lomt_jax.data.lettering import FONT_SIZE, LINE_HEIGHT, Line, bundled_fonts, pick, random_word, typeset
 from lomt_jax.files import write_whole
 from lomt_jax.geometry.polygons import box_corners, rotation
 
@@ -102,8 +102,8 @@ def random_background(rng: np.random.Generator, width: int, height: int) -> Pixe
         blotches.clip(0, 255).astype(np.uint8), (width, height), interpolation=cv2.INTER_CUBIC
     )
     for _ in range(rng.integers(5)):
-        ends = rng.integers(0, [width, height], (2, 2)).tolist()
-        cv2.line(smooth, *ends, rng.uniform(0, 255, 3).tolist(), int(rng.integers(1, 4)), cv2.LINE_AA)
+        start, end = rng.integers(0, [width, height], (2, 2)).tolist()
+        cv2.line(smooth, start, end, rng.uniform(0, 255, 3).tolist(), int(rng.integers(1, 4)), cv2.LINE_AA)
     return smooth
 
 
@@ -130,7 +130,7 @@ def render_scene(
     frame = shapely.box(0, 0, *canvas.shape[1::-1])
     taken = [shapely.MultiPoint(instance.polygon).convex_hull for instance in existing]
     for _ in range(blocks):
-        font, paragraph = fonts[rng.integers(len(fonts))], rng.random() < 0.35
+        font, paragraph = pick(rng, fonts), rng.random() < 0.35
         size = rng.uniform(11, 24) if paragraph else np.exp(rng.uniform(np.log(16), np.log(70)))
         tracking = 0.0 if paragraph else rng.exponential(0.08)
         angle = (

@@ -1,7 +1,7 @@
 """The pipeline: maps, proposals, starting ribbons, the shape fit, and merging."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import islice
@@ -95,7 +95,7 @@ class Detector:
     @overload
     def __call__(self, images: ImageSource) -> Detections: ...
     @overload
-    def __call__(self, images: Sequence[ImageSource]) -> list[Detections]: ...
+    def __call__(self, images: list[Any] | tuple[Any, ...]) -> list[Detections]: ...
     def __call__(self, images: Any) -> Detections | list[Detections]:
         """A path, bytes, PIL image or RGB array; or a list of them, which gives a list."""
         if isinstance(images, list | tuple):

@@ -13,7 +13,7 @@ WORKING_HEIGHT = 32  # text is scaled to this, since MSER's limits are in pixels
 
 
 def find_characters(
-    proposal: Proposal, scene: Scene, sizes: tuple[float, float] = (0.4, 1.5)
+    proposal: Proposal, scene: Scene, sizes: tuple[float, float] = (0.65, 1.7)
 ) -> Float[np.ndarray, "characters 4"]:
     """Centre x, centre y, width and height. A character's longer side lies within `sizes` text heights."""
     own = proposal.own_pixels()

@@ -1,6 +1,6 @@
 """A proposal as arrays of a fixed shape, in its own frame, ready to be batched."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -66,10 +66,10 @@ def make_patch(proposal: Proposal, start: Start) -> Patch:
         weights[:count] = 1 / count
         density = max(cv2.mean(proposal.mask, proposal.inside_box())[0], 0.01)
 
-    def single(value: np.ndarray | float) -> Array:
-        return np.asarray(value, np.float32)  # type: ignore[return-value]
+    def single(value: Any) -> Any:
+        return np.asarray(value, np.float32)
 
     local = single((nodes - origin) @ axes.T)
-    ribbon = Ribbon(*map(single, Ribbon.through(local, single(np.full(NODES, start.half_width)))))  # type: ignore[arg-type]
+    ribbon = Ribbon(*map(single, Ribbon.through(local, single(np.full(NODES, start.half_width)))))
     rest = (start.centerline.curved, start.radius, characters, weights, density, origin, axes)
     return Patch(column_sums(single(mask)), single(cell), ribbon, local, *map(single, rest))

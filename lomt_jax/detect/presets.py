@@ -41,7 +41,7 @@ PRESETS = {
         shape_costs.aggregation,
         POINTS,
         stall=optim.Stall(1e-3, 5),
-        merge_words=None,
+        merge_words=MergeRule("icmn-words"),
     ),
     "swt": Preset(StrokeWords(), starts.from_box, None, size=640, uses_network=False),
 }

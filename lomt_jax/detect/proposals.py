@@ -75,7 +75,7 @@ class Components:
     threshold: float = 0.6
     min_score: float = 0.82  # a piece's mean
     min_area: int = 6  # in pixels of the map
-    reach: tuple[float, float] = (0.7, 1.6)  # the least and most growth, in expected margins
+    reach: tuple[float, float] = (0.8, 1.8)  # the least and most growth, in expected margins
 
     def __call__(self, scene: Scene) -> list[Proposal]:
         score, mask = scene.maps.score, scene.maps.mask

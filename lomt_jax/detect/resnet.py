@@ -57,7 +57,7 @@ class ResNet(nnx.Module):
     def __init__(self, backbone: Backbone, rngs: nnx.Rngs) -> None:
         channels = min(64, backbone.widths[0])
         self.stem = Conv(3, channels, 7, 2, rngs=rngs)
-        self.stages = nnx.List([])
+        self.stages: nnx.List[nnx.List[Block]] = nnx.List([])
         for stage, (count, width) in enumerate(zip(backbone.blocks, backbone.widths)):
             first = Block(channels, width, 2 if stage else 1, backbone.bottleneck, rngs)
             rest = [Block(width, width, 1, backbone.bottleneck, rngs) for _ in range(count - 1)]

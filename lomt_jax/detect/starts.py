@@ -49,7 +49,8 @@ class FromCharacters:
 
     radius: float = 0.25  # r1, as a share of the characters' size
     half_width: float = 0.5  # the middle of [d1, d2] = [1.5, 2.5] × r1, as the same share
-    min_characters: int = 3
+    min_characters: int = 4
+    min_span: float = 0.93  # of the proposal's length; under it, MSER has missed the letters at an end
 
     def __call__(self, proposal: Proposal, scene: Scene) -> Start:
         characters = find_characters(proposal, scene)
@@ -57,4 +58,6 @@ class FromCharacters:
             return from_box(proposal)
         centres, size = characters[:, :2], characters[:, 2:].mean(0).max()
         centerline = fit_centerline(centres, margin=size / 2, noise=size / 8)
+        if centerline.length < self.min_span * (box := from_box(proposal)).centerline.length:
+            return box
         return Start(centerline, self.half_width * size, centres, self.radius * size)

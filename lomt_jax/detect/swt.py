@@ -1,4 +1,4 @@
-"""The second paper's detector, §2.3: stroke regions filtered to letters, linked into lines, split into words."""
+"""DGHPSO §2.3: stroke regions filtered to letters, linked into lines, and split into words."""
 
 from dataclasses import dataclass, replace
 from typing import NamedTuple

@@ -71,7 +71,7 @@ class CharRecognizer:
     alphabet = CLASSES
 
     def __init__(self, network: CharNet) -> None:
-        self._model, self._hog = devices.replicate(nnx.split(network)), dict(network.config)["hog"]
+        self._model, self._hog = devices.replicate(nnx.split(network)), str(dict(network.config)["hog"])
 
     def _probabilities(self, crops: Sequence[Grey]) -> Float[np.ndarray, "crops 43"]:
         if not crops:

@@ -18,7 +18,7 @@ from lomt_jax.recognize.word_net import Grey
 
 SAMPLES_PER_CLASS = 10  # Table 3's 430
 STARTING_WEIGHTS = optim.Box(-1.0, 1.0)  # §3.2
-MAX_WEIGHT = 50.0  # the paper gives none; beyond this every sigmoid is flat
+MAX_WEIGHT = 6.0  # the paper gives none; in wider bounds, a swarm stalls where every sigmoid is flat
 
 
 class Examples(NamedTuple):
@@ -58,4 +58,4 @@ def with_classes(
     if per_class is not None:
         shuffled = np.random.default_rng(0).permutation(chosen)
         chosen = np.concatenate([shuffled[labels[shuffled] == k][:per_class] for k in range(len(CLASSES))])
-    return [letters[index].grey for index in chosen], labels[chosen]
+    return [letters[index].grey for index in chosen.tolist()], labels[chosen]

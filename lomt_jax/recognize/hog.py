@@ -26,7 +26,7 @@ def hog(
     bins: int = 18,
     signed: bool = True,
 ) -> Float[Array, "batch features"]:
-    """One histogram of unit length for each of rows × columns `cells`. The defaults give the paper's 36 values.
+    """A histogram of unit length for each of rows × columns `cells`: by default, the paper's 36 values.
 
     A pixel votes with its gradient's magnitude, shared between the two nearest bins.
     """

@@ -60,7 +60,7 @@ def load_recognizer(preset: str = "default", weights: str | os.PathLike[str] | N
 def word_frames(recognizer: Recognizer, crops: Sequence[Grey]) -> list[Frames | None]:
     """None for a blank crop. A crop that looks upside down is read again, turned."""
     frames, inverted = recognizer.words(crops)
-    doubtful = np.flatnonzero(inverted > 0.5)
+    doubtful = np.flatnonzero(inverted > 0.5).tolist()
     for index, turned, still in zip(doubtful, *recognizer.words([crops[i][::-1, ::-1] for i in doubtful])):
         if still < inverted[index]:
             frames[index] = turned
@@ -113,7 +113,7 @@ class Reader:
     @overload
     def __call__(self, images: ImageSource) -> Detections: ...
     @overload
-    def __call__(self, images: Sequence[ImageSource]) -> list[Detections]: ...
+    def __call__(self, images: list[Any] | tuple[Any, ...]) -> list[Detections]: ...
     def __call__(self, images: Any) -> Detections | list[Detections]:
         """Takes what a `Detector` takes. The result's `texts` go with its `polygons`."""
         return list(self.stream(images)) if isinstance(images, list | tuple) else next(self.stream([images]))

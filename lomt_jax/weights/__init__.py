@@ -36,7 +36,9 @@ def _named_parameters(model: nnx.Module) -> dict[str, Any]:
 def save(model: Any, path: Path, dtype: type = np.float16) -> None:
     """Store a module whose `config` holds its constructor's arguments as (name, value) pairs."""
     header = {"version": FORMAT_VERSION, "model": type(model).__name__, "config": dict(model.config)}
-    tensors = {name: np.ascontiguousarray(p[...], dtype) for name, p in _named_parameters(model).items()}
+    tensors: dict[str, np.ndarray] = {
+        name: np.ascontiguousarray(p[...], dtype) for name, p in _named_parameters(model).items()
+    }
     write_whole(path, serialize(tensors, {"lomt_jax": json.dumps(header)}))
 
 
