@@ -16,7 +16,7 @@ def suited_to(
 ) -> Detector:
     """The detector at the data set's own size and unit, unless those are given."""
     own_size = dataset.size if detector.preset.uses_network else None
-    resized = detector.with_preset(size=size or own_size or detector.preset.size)
+    resized = detector.with_preset(size=size or own_size, zooms=False) if size or own_size else detector
     return replace(resized, lines=dataset.unit == "line" if lines is None else lines)
 
 

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from pathlib import Path
 from typing import Any
 
@@ -40,9 +39,8 @@ def claim(folder: Path, settings: dict[str, Any]) -> None:
 
 
 def fingerprint(tree: Any) -> str:
-    """A short digest of a pytree's values and static fields, the same in every process."""
-    leaves, structure = jax.tree.flatten(tree)
-    digest = hashlib.sha256(re.sub(r" at 0x\w+", "", str(structure)).encode())
-    for leaf in leaves:
+    """A short digest of a pytree's values."""
+    digest = hashlib.sha256()
+    for leaf in jax.tree.leaves(tree):
         digest.update(np.asarray(leaf).tobytes())
     return digest.hexdigest()[:16]

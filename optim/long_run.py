@@ -12,6 +12,7 @@ from jaxtyping import PRNGKeyArray
 
 from lomt_jax.console import progress_bar
 from lomt_jax.optim.interface import Optimizer
+from lomt_jax.optim.registry import identity_of
 from lomt_jax.optim.search import Result, minimize
 from lomt_jax.optim.space import Box
 from lomt_jax.run_folder import fingerprint
@@ -48,7 +49,7 @@ def minimize_in_chunks(
 
         settings = {
             "task": getattr(cost, "__name__", type(cost).__name__),
-            "optimizer": [type(optimizer).__name__, fingerprint(optimizer)],
+            "optimizer": identity_of(optimizer),
             "evaluations": evaluations,
             "key": jax.random.key_data(key).tolist(),
             "problem": fingerprint((bounds, problem)),

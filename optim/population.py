@@ -42,7 +42,9 @@ def uniform_like(key: PRNGKeyArray, x: Array, low: float = 0, high: float = 1) -
 def two_uniforms_like(key: PRNGKeyArray, x: Array) -> tuple[Array, Array]:
     """Two independent draws of 16 bits for the price of one."""
     bits = jax.random.bits(key, x.shape, jnp.uint32)
-    first, second = ((half.astype(jnp.int32) * 2.0**-16).astype(x.dtype) for half in (bits >> 16, bits & 0xFFFF))
+    first, second = (
+        (half.astype(jnp.int32) * 2.0**-16).astype(x.dtype) for half in (bits >> 16, bits & 0xFFFF)
+    )
     return first, second
 
 

@@ -16,6 +16,7 @@ from lomt_jax.optim.grouped_swarm import dghpso
 from lomt_jax.optim.interface import Optimizer
 from lomt_jax.optim.particle_swarm import pso, pso_tsa, qpso
 from lomt_jax.optim.population import random_search
+from lomt_jax.run_folder import fingerprint
 from lomt_jax.user_code import is_reference, load_reference
 
 _adam = partial(gradient, optax.adam, learning_rate=0.05, decay=0.9)
@@ -68,6 +69,13 @@ def settings_of(optimizer: Any) -> dict[str, Any]:
         elif value is None or isinstance(value, int | float):
             found[name] = value
     return found
+
+
+def identity_of(optimizer: Optimizer) -> str:
+    """Text that tells optimizers apart, for deciding whether a stored run may be resumed."""
+    sizes = {name: value for name, value in settings_of(optimizer).items() if isinstance(value, int)}
+    name = getattr(getattr(optimizer, "factory", None), "__name__", type(optimizer).__name__)
+    return f"{name} {sizes} {fingerprint(optimizer)}"
 
 
 def with_settings(optimizer: Optimizer, **settings: Any) -> Optimizer:

@@ -116,7 +116,7 @@ def flat_cost(cost: Callable, unflatten: Callable, args: Any) -> FlatCost:
             )
         return jnp.asarray(value, jnp.result_type(value, 1.0))
 
-    return flat
+    return jax.jit(flat, inline=True)  # so that it is traced once, however often a step evaluates
 
 
 class _Search:

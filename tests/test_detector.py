@@ -67,6 +67,15 @@ def test_polygons_are_in_the_originals_pixels(detector, sign):
     assert iou([Instance(5 * word.polygon) for word in sign[1]], detector(large).polygons).hmean == 1
 
 
+def test_small_print_gets_a_closer_look_and_comes_in_reading_order(detector):
+    page, text = blank(1280, 256), "the quick brown fox jumps over the lazy dog and runs far away from home"
+    words = [word for y in range(40, 230, 30) for word in draw_text(page, text, Arc((640, y), 17, 0.02))]
+    found = detector(page).polygons
+    assert iou(words, found).hmean > 0.95
+    nearest = [np.argmin([np.abs(w.polygon.mean(0) - p.mean(0)).sum() for w in words]) for p in found]
+    assert nearest == sorted(nearest)
+
+
 def test_no_word_of_a_dense_page_is_dropped(detector):
     score = np.zeros((500, 1000), np.float32)
     mask = score.copy()

@@ -25,7 +25,7 @@ def cached_scenes(detector: Detector, samples: Sequence[Sample]) -> Iterator[Sce
     folder = (
         cache_folder()
         / f"maps-{FORMAT_VERSION}"
-        / fingerprint((nnx.state(detector.network), detector.preset.size))
+        / fingerprint((nnx.state(detector.network), detector.preset.size, detector.preset.zooms))
     )
     folder.mkdir(parents=True, exist_ok=True)
 
@@ -39,12 +39,11 @@ def cached_scenes(detector: Detector, samples: Sequence[Sample]) -> Iterator[Sce
     scenes = (scene for batch in detector.scenes(missing.values(), Sample.pixels) for scene in batch)
     with progress_bar() as bar:
         for file, scene in bar.track(zip(missing, scenes), len(missing), description="maps"):
-            np.savez_compressed(
-                content := io.BytesIO(), np.rint(np.stack(scene.maps[:2]) * 255).astype(np.uint8)
-            )
+            maps = np.rint(np.stack(scene.maps[:2]) * 255).astype(np.uint8)
+            np.savez_compressed(content := io.BytesIO(), maps=maps, size=max(scene.pixels.shape))
             write_whole(file, content.getvalue())
     for file, sample in zip(files, samples):
         with np.load(file) as saved:
-            score, mask = saved["arr_0"] / np.float32(255)
-        scene = Scene.of(sample.pixels(), detector.preset.size)
+            (score, mask), size = saved["maps"] / np.float32(255), int(saved["size"])
+        scene = Scene.of(sample.pixels(), size)
         yield Scene(scene.original, scene.pixels, Maps(score, mask, np.zeros(0), np.zeros(0)))

@@ -9,7 +9,7 @@ from lomt_jax import optim
 from lomt_jax.errors import InputError
 from lomt_jax.eval.compare.problem import Problem
 from lomt_jax.eval.compare.trials import unoptimized
-from lomt_jax.optim.registry import settings_of
+from lomt_jax.optim.registry import identity_of, settings_of
 from lomt_jax.run_folder import fingerprint
 from lomt_jax.user_code import is_reference, source_file
 
@@ -70,10 +70,9 @@ class Method:
 
     def identity(self) -> str:
         """Changes with the method's code or settings, so that stale results are not resumed."""
-        source = (
-            source_file(self.name).read_bytes() if self.given is None and is_reference(self.name) else b""
-        )
-        return fingerprint((source, self.given))
+        if self.given is not None:
+            return identity_of(self.given)
+        return self.name if self.is_ours else fingerprint(source_file(self.name).read_bytes())
 
 
 def make_methods(

@@ -21,16 +21,17 @@ from lomt_jax.detect.patches import Patch, make_patch
 from lomt_jax.detect.presets import LINES, PRESETS, WORDS, Preset
 from lomt_jax.detect.proposals import Proposal
 from lomt_jax.detect.results import Detections
-from lomt_jax.detect.scene import MapMaker, Scene
+from lomt_jax.detect.scene import MapMaker, Scene, size_for_small_print
 from lomt_jax.detect.shape_fit import ShapeFit, fit_shapes
 from lomt_jax.errors import InputError, choose
+from lomt_jax.geometry.reading_order import reading_order
 from lomt_jax.geometry.ribbon import VERTICES
 from lomt_jax.prefetch import prefetch
 
 Source = TypeVar("Source")
 Outlines = Float[np.ndarray, "instances 14 2"]
 
-BATCH_PIXELS = 40_000_000  # of the originals, which bounds memory whatever their size
+BATCH_PIXELS = 40_000_000  # bounds memory, whatever the images' size
 BATCH_IMAGES = 8
 
 
@@ -51,8 +52,17 @@ class Detector:
     seed: int = 0
 
     @cached_property
-    def _add_maps(self) -> Callable[[list[Scene]], list[Scene]]:
-        return list if self.network is None else MapMaker(self.network)
+    def _map_maker(self) -> MapMaker | None:
+        return None if self.network is None else MapMaker(self.network)
+
+    def _add_maps(self, scenes: list[Scene]) -> list[Scene]:
+        if self._map_maker is None:
+            return scenes
+        scenes = self._map_maker(scenes)
+        for index, scene in enumerate(scenes if self.preset.zooms else []):
+            if (size := size_for_small_print(scene)) is not None:
+                (scenes[index],) = self._map_maker([Scene.of(scene.original, size)])
+        return scenes
 
     def with_preset(self, **changes: Any) -> "Detector":
         return replace(self, preset=replace(self.preset, **changes))
@@ -88,6 +98,7 @@ class Detector:
                 "this preset has no network and no shape fit, so it takes no weights or optimizer"
             )
         changes: dict[str, Any] = {"optimizer": optimizer, "size": size, "evaluations": evaluations}
+        changes["zooms"] = None if size is None else False
         chosen = replace(chosen, **{name: value for name, value in changes.items() if value is not None})
         network = stored.load(East, weights or stored.shipped("east")) if chosen.uses_network else None
         return cls(chosen, network, lines, seed).with_icmn(icmn)
@@ -116,7 +127,7 @@ class Detector:
         batch: list[Scene] = []
         for scene in prefetch(lambda source: Scene.of(load(source), self.preset.size), sources):
             batch.append(scene)
-            pixels = sum(scene.original.size // 3 for scene in batch)
+            pixels = sum(scene.original.size + scene.pixels.size for scene in batch) // 3
             if len(batch) == BATCH_IMAGES * jax.device_count() or pixels > BATCH_PIXELS:
                 yield self._add_maps(batch)
                 batch = []
@@ -148,7 +159,8 @@ class Detector:
         rule = self.preset.merge_lines if self.lines else self.preset.merge_words
         if rule is not None:
             polygons, scores = merge(polygons, scores, rule)
-        return Detections(_within(polygons, scene.original), scores, scene.original)
+        order = reading_order(polygons)
+        return Detections(_within(polygons[order], scene.original), scores[order], scene.original)
 
 
 def _within(polygons: Outlines, image: Pixels) -> Outlines:

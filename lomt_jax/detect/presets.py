@@ -29,6 +29,7 @@ class Preset:
     merge_words: MergeRule | None = None
     merge_lines: MergeRule | None = LINES
     size: int = DEFAULT_SIZE
+    zooms: bool = True  # look again, closer, at a page of small print
     uses_network: bool = True
 
 

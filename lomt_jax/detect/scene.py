@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
+import cv2
 import jax
 import numpy as np
 from flax import nnx
@@ -18,6 +19,9 @@ from lomt_jax.layers import for_inference
 SIZE_RANGE = (32, 4096)
 # Inputs are padded to multiples of this, so that a folder of mixed sizes compiles a few times only.
 SHAPE_STEP = 64
+SMALL_PRINT_WORDS = 40
+COMFORTABLE_HEIGHT = 22
+MAX_ZOOMED_SIZE = 2048
 
 
 class Maps(NamedTuple):
@@ -61,6 +65,18 @@ class Scene:
         canvas[:height, :width] = self.pixels
         canvas[height:] = canvas[:, width:] = MEAN.round()
         return canvas
+
+
+def size_for_small_print(scene: Scene) -> int | None:
+    """A larger long side, if the scene is full of words too small to part and the original has the detail."""
+    _, _, stats, _ = cv2.connectedComponentsWithStats((scene.maps.score > 0.5).view(np.uint8))
+    if len(stats) <= SMALL_PRINT_WORDS:
+        return None
+    # The score map keeps about four tenths of a word's height.
+    height = np.median(stats[1:, 4] / stats[1:, 2:4].max(1)) * MAP_STRIDE / 0.4
+    now = max(scene.pixels.shape)
+    size = min(int(now * COMFORTABLE_HEIGHT / height), max(scene.original.shape), MAX_ZOOMED_SIZE)
+    return size if size > 1.5 * now else None
 
 
 def _predict(model: tuple[nnx.GraphDef, Any], images: Array) -> EastOutput:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+import shapely
 from jaxtyping import Bool, Float, Int, UInt8
 
 from lomt_jax.data.images import Pixels, resize
@@ -67,10 +68,17 @@ def stroke_regions(pixels: Pixels, edges: Edges, dark_text: bool, tolerance: flo
     return Regions(boxes, area, stroke, spread, enclosure, colour, contrast)
 
 
-def _shared_area(boxes: Boxes) -> Float[np.ndarray, "boxes boxes"]:
-    left, top, right, bottom = boxes.T
-    width = np.minimum.outer(right, right) - np.maximum.outer(left, left)
-    return width.clip(0) * (np.minimum.outer(bottom, bottom) - np.maximum.outer(top, top)).clip(0)
+def _touching(first: Boxes, second: Boxes) -> Int[np.ndarray, "2 pairs"]:
+    """From a tree, since a page has too many letters to try every pair."""
+    return shapely.STRtree(shapely.box(*second.T)).query(shapely.box(*first.T))
+
+
+def _area(boxes: Boxes) -> Numbers:
+    return (boxes[:, 2:] - boxes[:, :2]).clip(0).prod(1)
+
+
+def _shared_area(first: Boxes, second: Boxes) -> Numbers:
+    return _area(np.c_[np.maximum(first, second)[:, :2], np.minimum(first, second)[:, 2:]])
 
 
 def _ratio(first: Numbers, second: Numbers) -> Numbers:
@@ -100,8 +108,8 @@ class StrokeWords:
     misalignment: float = 0.15  # of their tops or their bottoms, in heights
     word_gap: tuple[float, float] = (1.8, 0.22)  # a × the line's median gap + b × its height
     clear: tuple[float, float] = (80, 40)  # the contrast and height from which a letter counts fully
-    min_evidence: float = 0.3
-    min_share: float = 0.25  # of the best line's evidence
+    min_share: float = 0.25  # of the best line's evidence, which a line needs
+    evidence_range: tuple[float, float] = (0.3, 2.0)  # but never less, or more, than this
 
     def regions(self, pixels: Pixels) -> list[Regions]:
         """For dark text, and for light."""
@@ -119,10 +127,12 @@ class StrokeWords:
             & (regions.area > self.min_fill * width * height)
             & (regions.contrast > self.min_contrast)
         )
-        areas = regions.size.prod(0)
-        holds = (_shared_area(regions.boxes) > 0.8 * areas) & (areas[:, None] > areas)
-        is_frame = holds.sum(1) > 2
-        return regions(~is_frame & ~holds[~is_frame].any(0))
+        boxes, areas = regions.boxes, _area(regions.boxes)
+        i, j = _touching(boxes, boxes)
+        holds = (_shared_area(boxes[i], boxes[j]) > 0.8 * areas[j]) & (areas[i] > areas[j])
+        dropped = np.bincount(i[holds], minlength=len(boxes)) > 2  # a frame around letters
+        dropped[j[holds & ~dropped[i]]] = True  # a piece inside a letter
+        return regions(~dropped)
 
     def lines(self, letters: Regions) -> list[Regions]:
         """Chains of letters of like size, stroke and colour, each from left to right."""
@@ -130,20 +140,19 @@ class StrokeWords:
 
         letters = letters(np.argsort(letters.boxes[:, 0]))
         (left, top, right, bottom), height = letters.boxes.T, letters.size[1]
-        taller = np.maximum.outer(height, height)
-        astray = np.minimum(abs(top[:, None] - top), abs(bottom[:, None] - bottom))
-        i, j = np.nonzero(
-            np.triu(
-                (left - right[:, None] < self.max_gap * taller) & (astray < self.misalignment * taller), 1
-            )
-        )
+        reach = np.outer(self.max_gap * self.height_ratio * height, [0, 0, 1, 0])
+        i, j = _touching(letters.boxes + reach, letters.boxes)
+        taller = np.maximum(height[i], height[j])
         alike = (
-            (_ratio(height[i], height[j]) < self.height_ratio)
+            (i < j)
+            & (left[j] - right[i] < self.max_gap * taller)
+            & (np.minimum(abs(top[i] - top[j]), abs(bottom[i] - bottom[j])) < self.misalignment * taller)
+            & (_ratio(height[i], height[j]) < self.height_ratio)
             & (_ratio(letters.stroke[i], letters.stroke[j]) < self.stroke_ratio)
             & (np.linalg.norm(letters.colour[i] - letters.colour[j], axis=1) < self.colour_distance)
         )
         count, line = csgraph.connected_components(
-            coo_array((alike[alike], (i[alike], j[alike])), taller.shape)
+            coo_array((alike[alike], (i[alike], j[alike])), (len(left), len(left)))
         )
         return [letters(line == k) for k in np.flatnonzero(np.bincount(line, minlength=count) > 1)]
 
@@ -165,13 +174,12 @@ class StrokeWords:
         lines = [line for regions in both for line in self.lines(self.letters(regions))]
         evidence = np.array([self.evidence(line) for line in lines])
         boxes = np.reshape([_around(line.boxes) for line in lines], (-1, 4))
-        areas, shared = (boxes[:, 2:] - boxes[:, :2]).prod(1), _shared_area(boxes)
+        enough = np.clip(self.min_share * evidence.max(initial=0), *self.evidence_range)
         kept: list[int] = []
-        for index in np.argsort(-evidence):  # the gaps between letters are strokes of the other polarity
-            if (
-                evidence[index] > max(self.min_evidence, self.min_share * evidence.max())
-                and (shared[index, kept] < 0.5 * np.minimum(areas[index], areas[kept])).all()
-            ):
+        # The gaps between letters are strokes of the other polarity, so only the best of a pile stays.
+        for index in np.argsort(-evidence)[: np.count_nonzero(evidence > enough)]:
+            own, others = boxes[[index]], boxes[kept]
+            if (_shared_area(own, others) < 0.5 * np.minimum(_area(own), _area(others))).all():
                 kept.append(index)
         return [(1 - np.exp(-evidence[k] / 2), word) for k in kept for word in self.words(lines[k])]
 
