@@ -141,8 +141,8 @@ def test_maps_are_cached_by_weights_and_image(scenes, monkeypatch):
 
 
 def test_both_character_problems(tmp_path):
-    grids = {"adam": {"learning_rate": [0.3]}}
-    results = compare("chars", ["adam"], out=tmp_path, seeds=1, evaluations=1200, particles=10, grids=grids)
+    grids = {"adam": {"learning_rate": [0.1]}}
+    results = compare("chars", ["adam"], out=tmp_path, seeds=1, evaluations=4500, particles=10, grids=grids)
     for problem in results["problems"]:
         accuracy = {name: m["measures_by_seed"]["test accuracy"][0] for name, m in problem["methods"].items()}
         assert accuracy["adam"] > accuracy["start"] + 0.1

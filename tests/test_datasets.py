@@ -133,7 +133,7 @@ def test_a_malformed_line_is_named(tmp_path, line):
 
 
 def test_what_is_skipped_is_counted(tmp_path):
-    files = {"a.png": None, "a.txt": f"{QUAD},###\n5,340,###", "b.png": None, "c.txt": QUAD}
+    files = {"a.png": None, "a.txt": f"{QUAD},###,\n,,,\n5,340,###", "b.png": None, "c.txt": QUAD}
     dataset = load_dataset(write(tmp_path, files))
     assert sorted(dataset.skipped.values()) == [1, 1, 1] and dataset.samples[0].instances[0].ignore
 

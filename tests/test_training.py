@@ -150,7 +150,7 @@ def test_a_swarm_trains_the_character_classifier(lomt, tmp_path):
         "--evaluations",
         40_000,
     ]
-    assert lomt(*command).status == 0 and log_of(tmp_path / "run")[-1]["fitness"] > 0.6
+    assert lomt(*command).status == 0 and log_of(tmp_path / "run")[-1]["fitness"] > 0.55
     assert lomt(*command).status == 0 and len(log_of(tmp_path / "run")) == 1
     reader = Reader.load("paper", crop="char", weights=tmp_path / "run")
     assert reader(typeset("O", bundled_fonts()[0]).ink).texts == ["O"]

@@ -100,7 +100,7 @@ def train_icmn(
         raise InputError(
             "neighbouring words are one line but two words: train on word or line labels, not both"
         )
-    rule = LINES if validation.unit == "line" else WORDS
+    rule = replace(LINES if validation.unit == "line" else WORDS, threshold=0.5)
     rows = []
     for parts, weight in _scenes_of_parts(datasets, real_images, seed):
         for pair, whole in labelled_pairs(parts, rule):

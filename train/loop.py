@@ -58,8 +58,8 @@ def fit(task: Task, timetable: Timetable, out: Path, seed: int = 0) -> Path:
     checkpoints = Checkpoints(out, {**task.settings, "seed": seed})
     graph, frozen, parameters = cast(Any, nnx.split(task.model, task.frozen, ...))
     fresh = State(parameters, parameters, task.optimizer.init(parameters))
-    frozen, fresh = devices.replicate((frozen, fresh))
-    step, state = checkpoints.restore(fresh)
+    # The frozen weights are saved too, so that a run stays whole if the file it started from changes.
+    step, (frozen, state) = checkpoints.restore(devices.replicate((frozen, fresh)))
     if step:
         messages.print(f"{out}: resuming at step {step} of {timetable.steps}")
 
@@ -87,7 +87,7 @@ def fit(task: Task, timetable: Timetable, out: Path, seed: int = 0) -> Path:
         metrics = {name: float(np.mean([losses[name] for losses in recent])) for name in recent[0]}
         if not np.isfinite(list(metrics.values())).all():
             raise InputError(f"{out}: the loss is not finite by step {step}; lower the learning rate")
-        checkpoints.save(step, state)
+        checkpoints.save(step, (frozen, state))
         model = export()
         if last or step % timetable.validate_every == 0:
             metrics |= task.validate(model)

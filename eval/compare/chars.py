@@ -38,29 +38,30 @@ SIDE = 16
 
 
 class SmallCnn(nnx.Module):
-    """Six 5×5 filters, their magnitudes pooled to 3×3, and a sigmoid layer: 2,472 weights."""
+    """Six 5×5 filters at stride 2, their magnitudes pooled to 3×3, and a sigmoid layer: 2,472 weights.
+
+    It takes each image's windows ready cut, which makes the convolution one product for a whole swarm.
+    """
 
     def __init__(self, *, rngs: nnx.Rngs) -> None:
-        self.filters = nnx.Conv(1, 6, (5, 5), 2, padding="VALID", use_bias=False, rngs=rngs)
+        self.filters = nnx.Linear(5 * 5, 6, use_bias=False, rngs=rngs)
         self.output = nnx.Linear(3 * 3 * 6, len(CLASSES), use_bias=False, rngs=rngs)
 
-    def __call__(self, images: Float[Array, "batch 16 16 1"]) -> Float[Array, "batch 43"]:
+    def __call__(self, windows: Float[Array, "batch 2 2 9 25"]) -> Float[Array, "batch 43"]:
         # Magnitudes make dark and light letters alike.
-        pooled = (
-            jnp.abs(self.filters(images)).reshape(-1, 3, 2, 3, 2, 6).mean((2, 4)).reshape(len(images), -1)
-        )
-        return nnx.sigmoid(
-            self.output(pooled / 5) - 3
-        )  # the offset is the log odds of one class in 43, nearly
+        pooled = sum(jnp.abs(self.filters(windows[:, i, j])) for i in (0, 1) for j in (0, 1)) / 4
+        # The scale and offset start the outputs near one chance in 43.
+        return nnx.sigmoid(self.output(jnp.reshape(pooled, (len(windows), -1)) / 5) - 3)
 
 
-def _thumbnails(crops: Sequence[Grey]) -> Float[np.ndarray, "crops 16 16 1"]:
-    images = np.stack(
-        [cv2.resize(crop, (SIDE, SIDE), interpolation=cv2.INTER_AREA) for crop in crops]
-    ).astype(np.float32)
-    return ((images - images.mean((1, 2), keepdims=True)) / (images.std((1, 2), keepdims=True) + 2))[
-        ..., None
-    ]
+def _windows(crops: Sequence[Grey]) -> Float[np.ndarray, "crops 2 2 9 25"]:
+    """The 6×6 windows of each 16×16 thumbnail, grouped by their place in a pooling cell."""
+    images = np.array(
+        [cv2.resize(crop, (SIDE, SIDE), interpolation=cv2.INTER_AREA) for crop in crops], np.float32
+    )
+    images = (images - images.mean((1, 2), keepdims=True)) / (images.std((1, 2), keepdims=True) + 2)
+    windows = np.lib.stride_tricks.sliding_window_view(images, (5, 5), (1, 2))[:, ::2, ::2]
+    return windows.reshape(-1, 3, 2, 3, 2, 25).transpose(0, 2, 4, 1, 3, 5).reshape(-1, 2, 2, 9, 25)
 
 
 def _rendered_letters(seed: int) -> list[LabelledCrop]:
@@ -120,7 +121,7 @@ def char_problems(parts: Sequence[str], data: Sequence[Path] = ()) -> list[Probl
         )
     models: dict[str, tuple[nnx.Module, Callable, int, str]] = {
         "hog": (CharNet(rngs=nnx.Rngs(0)), features, 90_300, "The 36-10-43 network on HOG features"),
-        "cnn": (SmallCnn(rngs=nnx.Rngs(0)), _thumbnails, 9_300, "A small CNN on 16×16 pixels"),
+        "cnn": (SmallCnn(rngs=nnx.Rngs(0)), _windows, 9_300, "A small CNN on 16×16 pixels"),
     }
     problems = []
     for part in parts:

@@ -1,5 +1,6 @@
 """The `lomt` command. Each command imports its work only when it runs, so that `--help` is quick."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -37,6 +38,8 @@ def start(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name must not end the run on an old terminal
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="lomt")
     except (InputError, OSError) as error:

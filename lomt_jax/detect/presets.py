@@ -13,8 +13,10 @@ from lomt_jax.detect.shape_fit import EVALUATIONS
 from lomt_jax.detect.shape_models import BEND, POINTS, ShapeModel
 from lomt_jax.detect.swt import StrokeWords
 
-WORDS = MergeRule("icmn-words", max_gap=0.5)
-LINES = MergeRule("icmn-lines", max_gap=2.0)
+# A split word looks much like two words, so only a near certainty is worth acting on.
+WORDS = MergeRule("icmn-words", max_gap=0.5, threshold=0.95)
+# Training at ten negatives to a positive makes the network shy, which a low threshold undoes.
+LINES = MergeRule("icmn-lines", max_gap=2.0, threshold=0.15)
 
 
 @dataclass(frozen=True)

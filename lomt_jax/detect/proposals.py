@@ -72,7 +72,7 @@ def _shrunk_by(area: float, perimeter: float) -> float:
 class Components:
     """Each connected piece of the score map, grown back over the mask. A curved word stays whole."""
 
-    threshold: float = 0.6
+    threshold: float = 0.5
     min_score: float = 0.82  # a piece's mean
     min_area: int = 6  # in pixels of the map
     reach: tuple[float, float] = (0.8, 1.8)  # the least and most growth, in expected margins

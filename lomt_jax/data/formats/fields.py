@@ -28,9 +28,9 @@ def numbers(fields: Iterable[str | None]) -> Float[np.ndarray, "fields"]:
 
 
 def numbered_lines(text: str) -> list[tuple[int, str]]:
-    """The lines that are not blank."""
+    """The lines that are neither blank nor a spreadsheet's empty rows."""
     lines = (line.strip() for line in re.split(r"\r\n|\r|\n", text))
-    return [(number, line) for number, line in enumerate(lines, 1) if line]
+    return [(number, line) for number, line in enumerate(lines, 1) if line.strip(",")]
 
 
 def parse_each(

@@ -58,10 +58,13 @@ def _count_coordinates(fields: list[str]) -> int:
         raise ValueError(f"{rest[0]!r} is not a coordinate")
     # Total-Text has don't-care records of one or two points.
     if count % 2 or (count < 6 and not (count and rest in (["#"], ["###"]))):
-        raise ValueError(f"expected x1,y1,…,xn,yn[,text] with three points or more, found {count} numbers")
+        raise ValueError(
+            f"expected x1,y1,…,xn,yn[,text]: three points or more, with commas; found {count} numbers"
+        )
     return count
 
 
 def _instance(polygon: Polygon, text: str) -> Instance:
     text = text.removeprefix("####")  # CTW1500's separator
-    return Instance(polygon, "" if text == "###" else text, text == "###")
+    ignore = text.strip('",') == "###"  # also as a spreadsheet quotes and pads it
+    return Instance(polygon, "" if ignore else text, ignore)
