@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from itertools import groupby, product
 
 import numpy as np
@@ -70,8 +71,7 @@ def test_crops_of_words_and_characters():
     assert [found.texts[0] for found in Reader.load(crop="char")(list(map(crop_of, "Ae7")))] == list("Ae7")
 
 
-@pytest.mark.parametrize("preset", ["default", "paper"])
-def test_a_lexicon_file_decides_the_reading(lomt, tmp_path, preset):
+def test_a_lexicon_file_decides_the_reading(lomt, tmp_path):
     Image.fromarray(crop_of("HOTEL")).save(tmp_path / "word.png")
     (tmp_path / "words.txt").write_bytes("\ufeffbus\r\n\r\n Hôtel \r\nrestaurant\r\nулица\r\n".encode())
     ran = lomt(
@@ -81,11 +81,17 @@ def test_a_lexicon_file_decides_the_reading(lomt, tmp_path, preset):
         "word",
         "--lexicon",
         tmp_path / "words.txt",
-        "--preset",
-        preset,
         "--json",
     )
     assert json.loads(ran.out)["instances"][0]["text"] == "Hôtel" and "улица" in ran.err
+
+
+def test_the_papers_reader_matches_a_lexicon_despite_a_missed_letter(monkeypatch):
+    reader = Reader.load("paper", crop="word", lexicon=["hold", "hostel", "motels"])
+    certain = np.eye(43)[[class_of(letter) for letter in "HOTEL"]]
+    monkeypatch.setattr(reader.recognizer, "_probabilities", lambda crops: certain[: len(crops)])
+    assert reader(crop_of("HOTEL")).texts == ["hostel"]
+    assert replace(reader, lexicon=None)(crop_of("HOTEL")).texts == ["HOTEL"]
 
 
 def test_the_papers_pipeline_runs_from_photo_to_text():

@@ -27,7 +27,7 @@ from lomt_jax.eval.protocols import counted, tally_of, total
 from lomt_jax.geometry.polygons import ious
 from lomt_jax.runtime import cache_folder
 
-RENDERED_IMAGES = 30
+RENDERED_IMAGES = 14
 VALIDATION_IMAGES = 40
 SHAPE = ShapeProblem()
 

@@ -108,7 +108,7 @@ class StrokeWords:
     misalignment: float = 0.15  # of their tops or their bottoms, in heights
     word_gap: tuple[float, float] = (1.8, 0.22)  # a × the line's median gap + b × its height
     clear: tuple[float, float] = (80, 40)  # the contrast and height from which a letter counts fully
-    min_share: float = 0.25  # of the best line's evidence, which a line needs
+    min_share: float = 0.35  # of the best line's evidence, which a line needs
     evidence_range: tuple[float, float] = (0.3, 2.0)  # but never less, or more, than this
 
     def regions(self, pixels: Pixels) -> list[Regions]:
@@ -169,9 +169,9 @@ class StrokeWords:
         wide = gaps > self.word_gap[0] * max(np.median(gaps), 0) + self.word_gap[1] * np.median(line.size[1])
         return np.split(line.boxes, np.flatnonzero(wide) + 1)
 
-    def from_regions(self, both: list[Regions]) -> list[tuple[float, Boxes]]:
+    def from_regions(self, found: list[Regions]) -> list[tuple[float, Boxes]]:
         """Each word's score and letters."""
-        lines = [line for regions in both for line in self.lines(self.letters(regions))]
+        lines = [line for regions in found for line in self.lines(self.letters(regions))]
         evidence = np.array([self.evidence(line) for line in lines])
         boxes = np.reshape([_around(line.boxes) for line in lines], (-1, 4))
         enough = np.clip(self.min_share * evidence.max(initial=0), *self.evidence_range)
@@ -186,7 +186,12 @@ class StrokeWords:
     def __call__(self, scene: Scene) -> list[Proposal]:
         if min(scene.pixels.shape[:2]) < self.heights[0]:
             return []
-        words = self.from_regions(self.regions(scene.pixels))
+        # At half the size, blurred edges close and thick strokes come within a ray's reach.
+        half = cv2.resize(scene.pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+        coarse = [
+            r._replace(boxes=2 * r.boxes, area=4 * r.area, stroke=2 * r.stroke) for r in self.regions(half)
+        ]
+        words = self.from_regions(self.regions(scene.pixels) + coarse)
         no_mask, origin = np.zeros((1, 1), np.float32), np.zeros(2)
         return [Proposal(score, no_mask, origin, box_corners(*_around(letters))) for score, letters in words]
 
