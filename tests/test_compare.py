@@ -153,3 +153,9 @@ def test_bench_reports_a_speed_up_at_equal_quality(lomt, scenes):
     (row,) = json.loads(lomt("bench", "--only", "shape", "--data", scenes, "--images", 2, "--json").out)
     ours, theirs = (float(part.split()[-1]) for part in row["notes"].split(";")[:2])
     assert row["speed_up"] == row["peer_seconds"] / row["seconds"] and ours > theirs - 0.005
+
+
+def test_bench_times_the_pipelines(lomt, scenes):
+    ran = lomt("bench", "--only", "detect,read,swt", "--data", scenes, "--images", 1, "--json")
+    rows = {row["case"].split()[0].strip(","): row["seconds"] for row in json.loads(ran.out)}
+    assert {"detect", "network", "read", "swt"} <= rows.keys() and min(rows.values()) > 0

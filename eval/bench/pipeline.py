@@ -92,8 +92,9 @@ def reading(dataset: Dataset) -> Iterator[Row]:
         return
     from rapidocr.ch_ppocr_rec import TextRecInput
 
-    images, recognize = [cv2.cvtColor(crop.grey, cv2.COLOR_GRAY2BGR) for crop in crops], _rapidocr().text_rec
-    recognize(TextRecInput(img=images[:6]))
+    images = [cv2.cvtColor(crop.grey, cv2.COLOR_GRAY2BGR) for crop in crops]
+    _rapidocr()(images[0], use_det=False, use_cls=False, use_rec=True)  # loads its recognizer
+    recognize = _rapidocr().text_rec  # takes crops in batches, as its own pipeline passes them
     theirs, result = once(lambda: recognize(TextRecInput(img=images)))
     yield Row(
         case,
