@@ -47,7 +47,7 @@ class Checkpoints:
         try:
             self.manager.save(step, args=ocp.args.StandardSave(_arrays(state)))
         except (OSError, ValueError) as error:
-            cause = str(error).split("[")[0].strip()
+            cause = str(error).split(" [")[0].rpartition(": ")[2]  # TensorStore nests its causes
             raise InputError(f"{self.manager.directory}: cannot save step {step}: {cause}") from error
 
     def log(self, step: int, metrics: dict[str, float]) -> None:

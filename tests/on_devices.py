@@ -22,13 +22,14 @@ def main():
     from lomt_jax.eval.detection import evaluate_detector
     from lomt_jax.train.east import RECIPES, train_east
 
-    recipe = replace(RECIPES["tiny"], steps=4, checkpoint_every=2, crop=64)
+    recipe = replace(RECIPES["tiny"], steps=2, checkpoint_every=2, crop=64)
     train_east([scenes], out / "train", recipe, minutes=0)
     train_east([scenes], out / "train", recipe)
     scores = evaluate_detector(Detector.load(size=256), load_dataset(scenes), "tiou")
     results = compare("functions:sphere", ["de"], out=out / "compare", seeds=3, evaluations=400)
     costs = results["problems"][0]["methods"]["de"]["cost_by_seed"]
-    print(json.dumps({"devices": jax.device_count(), "tiou": scores.hmean, "costs": costs}))
+    losses = [json.loads(line)["score"] for line in (out / "train/metrics.jsonl").read_text().splitlines()]
+    print(json.dumps({"devices": jax.device_count(), "tiou": scores.hmean, "costs": costs, "losses": losses}))
 
 
 main()

@@ -41,6 +41,7 @@ def test_results_equal_one_devices(on_one_device, scenes, tmp_path, devices, pro
     assert found["devices"] == 2
     assert found["tiou"] == pytest.approx(expected["tiou"], abs=1e-3) and expected["tiou"] > 0
     np.testing.assert_allclose(found["costs"], expected["costs"], 1e-4)
+    np.testing.assert_allclose(found["losses"], expected["losses"], 2e-4)
     # Adam scales a gradient that is only rounding error up to a whole step, so a few weights differ.
     differences = np.concatenate([np.abs(weights[name] - expected_weights[name]).ravel() for name in weights])
     assert np.mean(differences > 1e-3) < 1e-3

@@ -25,6 +25,8 @@ def test_examples_run(page, monkeypatch, capsys):
 def test_links_hold():
     for page in PAGES:
         for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+            if file.startswith("https://"):
+                continue
             target = page.parent / file if file else page
             assert target.exists(), (page.name, file)
             if anchor:

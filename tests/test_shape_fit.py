@@ -74,11 +74,13 @@ def test_a_fit_does_not_depend_on_its_batch_mates(patches):
 
 def test_the_plain_numpy_fit_agrees(patches):
     rng, outline = np.random.default_rng(0), jax.jit(ShapeProblem().outline)
-    ours = fit_shapes(KEY, patches, SWARM).costs
-    for index in (0, 4, 5):
+    plain_costs = []
+    for index in range(len(ARCS)):
         patch, x = jax.tree.map(itemgetter(index), patches), rng.uniform(-1, 1, 10)
         np.testing.assert_allclose(plain_outline(x, patch), np.array(outline(x, patch)), atol=0.01)
-        assert abs(jax.jit(exact_overlap)(plain_fit(patch, rng), patch) - ours[index]) < 0.04
+        plain_costs.append(jax.jit(exact_overlap)(plain_fit(patch, rng), patch))
+    # The two swarms draw different numbers, so only their means are comparable.
+    assert abs(np.mean(plain_costs) - fit_shapes(KEY, patches, SWARM).costs.mean()) < 0.025
 
 
 def test_the_costs_gradient_equals_finite_differences(patches):

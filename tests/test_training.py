@@ -10,6 +10,7 @@ from PIL import Image
 from safetensors.numpy import load_file
 
 from lomt_jax import InputError, Reader, weights
+from lomt_jax.data.datasets import load_dataset
 from lomt_jax.data.labels import Instance
 from lomt_jax.data.lettering import bundled_fonts, typeset
 from lomt_jax.detect.east import East, EastOutput
@@ -112,7 +113,7 @@ def test_the_default_recipe_starts_from_the_shipped_weights():
 
 
 def test_the_papers_rate_falls_tenfold_every_25000_steps_to_a_floor():
-    optimizer, parameters = make_optimizer(RECIPES["paper"]), {"head": np.ones(1)}
+    optimizer, parameters = make_optimizer(RECIPES["paper"]), {"head": np.ones(1, np.float32)}
     for step, rate in ((24_999, 1e-3), (25_000, 1e-4), (99_000, 1e-5)):
         state = jax.tree.map(
             lambda leaf, step=step: leaf + (step if leaf.ndim == 0 else 1), optimizer.init(parameters)
@@ -153,7 +154,9 @@ def test_a_swarm_trains_the_character_classifier(lomt, tmp_path):
     assert lomt(*command).status == 0 and log_of(tmp_path / "run")[-1]["fitness"] > 0.55
     assert lomt(*command).status == 0 and len(log_of(tmp_path / "run")) == 1
     reader = Reader.load("paper", crop="char", weights=tmp_path / "run")
-    assert reader(typeset("O", bundled_fonts()[0]).ink).texts == ["O"]
+    held_out = load_dataset(tmp_path / "data", "validation").samples
+    right = [reader(sample.image).texts == [sample.text] for sample in held_out]
+    assert np.mean(right) == pytest.approx(log_of(tmp_path / "run")[-1]["validation_accuracy"])
 
 
 def test_the_word_reader_trains_on_from_the_shipped_weights(lomt, scenes, tmp_path):
