@@ -1,7 +1,7 @@
 """Run a detector or reader over files, and write what was asked for. A bad file stops only itself."""
 
 import json
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
@@ -52,12 +52,13 @@ def output_names(images: Sequence[Path]) -> dict[Path, str]:
     stems = [image.stem.casefold() for image in images]
     taken = {stem.rpartition(marker)[0] for stem in stems for marker in (".overlay", ".crop")}
     reserved, names = set(stems), {}
-    for image in images:
-        numbered = (name for n in count(2) if (name := f"{image.stem}-{n}").casefold() not in reserved)
-        names[image] = image.stem
-        while names[image].casefold() in taken:
-            names[image] = next(numbered)
-        taken.add(names[image].casefold())
+    numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(2))
+    for image, stem in zip(images, stems):
+        name = image.stem
+        while name.casefold() in taken or (name != image.stem and name.casefold() in reserved):
+            name = f"{image.stem}-{next(numbers[stem])}"
+        names[image] = name
+        taken.add(name.casefold())
     return names
 
 

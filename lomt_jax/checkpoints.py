@@ -1,6 +1,7 @@
 """A run's folder: its settings, Orbax checkpoints and metrics log."""
 
 import json
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,17 @@ from lomt_jax import run_folder
 from lomt_jax.errors import InputError
 from lomt_jax.files import write_whole
 
+BYTES_OF_METADATA = 8192  # for each array, generously
+
 
 def _arrays(state: Any) -> list[jax.Array]:
     return [leaf for leaf in jax.tree.leaves(state) if leaf.size]  # Orbax refuses empty arrays
+
+
+def resumable_settings(folder: Path) -> dict[str, Any]:
+    """The settings of the run in a folder, if it has reached a checkpoint."""
+    saved = (folder / "run.json").exists() and any(p.name.isdigit() for p in folder.glob("checkpoints/*"))
+    return run_folder.settings_of(folder) if saved else {}
 
 
 class Checkpoints:
@@ -39,13 +48,21 @@ class Checkpoints:
                 ) from error
         if self.log_file.exists() and jax.process_index() == 0:
             # A killed run may have logged steps that it will now repeat, and half a line.
-            lines = self.log_file.read_text().split("\n")[:-1]
-            write_whole(self.log_file, "".join(f"{x}\n" for x in lines if json.loads(x)["step"] <= step))
+            lines = self.log_file.read_bytes().split(b"\n")[:-1]
+            try:
+                kept = [line for line in lines if json.loads(line)["step"] <= step]
+            except (ValueError, KeyError, TypeError) as error:
+                raise InputError(f"{self.log_file}: is damaged; mend or delete it to resume") from error
+            write_whole(self.log_file, b"".join(line + b"\n" for line in kept))
         return step, state
 
     def save(self, step: int, state: Any) -> None:
+        arrays = _arrays(state)
         try:
-            self.manager.save(step, args=ocp.args.StandardSave(_arrays(state)))
+            # Try the space first: TensorStore meets a full disk with a traceback for every array.
+            with tempfile.TemporaryFile(dir=self.manager.directory) as probe:
+                probe.writelines(bytes(array.nbytes + BYTES_OF_METADATA) for array in arrays)
+            self.manager.save(step, args=ocp.args.StandardSave(arrays))
         except (OSError, ValueError) as error:
             cause = str(error).split(" [")[0].rpartition(": ")[2]  # TensorStore nests its causes
             raise InputError(f"{self.manager.directory}: cannot save step {step}: {cause}") from error

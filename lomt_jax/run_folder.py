@@ -23,19 +23,25 @@ def claim(folder: Path, settings: dict[str, Any]) -> None:
             raise InputError(f"{folder}: is not empty and holds no run; choose another folder")
         folder.mkdir(parents=True, exist_ok=True)
         write_whole(record, json.dumps({"version": FORMAT_VERSION, "settings": settings}, indent=1))
-    try:
-        stored = json.loads(record.read_bytes())
-        version, before = stored["version"], stored["settings"]
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{record}: is damaged, or not a lomt_jax run") from error
-    if version > FORMAT_VERSION:
-        raise InputError(f"{record}: run format {version} needs a newer lomt_jax")
+    before = settings_of(folder)
     for name, value in settings.items():
         # A setting that the record lacks was added by a later release, so it cannot conflict.
         if before.get(name, value) != value:
             raise InputError(
                 f"{folder}: holds another run ({name} was {before[name]}, not {value}); use a new folder"
             )
+
+
+def settings_of(folder: Path) -> dict[str, Any]:
+    record = folder / "run.json"
+    try:
+        stored = json.loads(record.read_bytes())
+        version, settings = int(stored["version"]), dict(stored["settings"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{record}: is damaged, or not a lomt_jax run") from error
+    if version > FORMAT_VERSION:
+        raise InputError(f"{record}: run format {version} needs a newer lomt_jax")
+    return settings
 
 
 def fingerprint(tree: Any) -> str:

@@ -46,8 +46,11 @@ def _chance(key: PRNGKeyArray, rows: int, probability: float) -> Bool[Array, "pa
     return jax.random.uniform(key, (rows,)) < probability
 
 
-def _chaotic_opposed_start(key: PRNGKeyArray, evaluate: Evaluator, space: Space, particles: int) -> Colony:
+def _chaotic_opposed_start(
+    self: "mabc | iabc", key: PRNGKeyArray, evaluate: Evaluator, space: Space
+) -> Colony:
     """The better half of points from the sine map and their mirror images."""
+    require_particles(type(self).__name__, particles := self.particles, 3)
     shares = jax.random.uniform(key, (particles, space.dimensions), space.lower.dtype)
     shares = jax.lax.fori_loop(0, CHAOS_ITERATIONS, lambda _, c: jnp.abs(jnp.sin(jnp.pi * c)), shares)
     x = space.with_start(space.clip(space.start_lower + space.span * jnp.concatenate([shares, 1 - shares])))
@@ -105,9 +108,7 @@ class mabc:
     particles: int = static(20)
     fallback: float = 0.7
 
-    def init(self, key: PRNGKeyArray, evaluate: Evaluator, space: Space) -> Colony:
-        require_particles("mabc", self.particles, 3)
-        return _chaotic_opposed_start(key, evaluate, space, self.particles)
+    init = _chaotic_opposed_start
 
     def step(
         self, key: PRNGKeyArray, state: Colony, evaluate: Evaluator, progress: Progress
@@ -130,9 +131,7 @@ class iabc:
     greed: float = 0.25
     coordinates: int = static(2)  # M
 
-    def init(self, key: PRNGKeyArray, evaluate: Evaluator, space: Space) -> Colony:
-        require_particles("iabc", self.particles, 3)
-        return _chaotic_opposed_start(key, evaluate, space, self.particles)
+    init = _chaotic_opposed_start
 
     def step(
         self, key: PRNGKeyArray, state: Colony, evaluate: Evaluator, progress: Progress
@@ -141,6 +140,5 @@ class iabc:
         own, first, second, phi = _partners(keys[0], state)
         greedy = _chance(keys[1], self.particles, self.greed)[:, None]
         moved = jnp.where(greedy, state.sources.best + phi * (x - first), first + phi * (x - second))
-        return state.keep_better(
-            Population.of(state.forage(keys[2], own, moved, self.coordinates), evaluate)
-        ), {}
+        trials = Population.of(state.forage(keys[2], own, moved, self.coordinates), evaluate)
+        return state.keep_better(trials), {}

@@ -49,7 +49,7 @@ def test_every_method_sweeps_as_many_settings():
 def test_a_memory_bound_changes_the_chunks_but_not_the_results():
     settings = [optim.pso(10, inertia=0.3), optim.pso(12), optim.pso(10, inertia=0.6)]
     assert runs_at_once(SPHERE, 10, memory=10_000) < runs_at_once(SPHERE, 10)
-    small, large = (Runner(SPHERE, 100, size)(SPHERE, settings, range(3)) for size in (2, 8))
+    small, large = (Runner(SPHERE, settings, 100, size)(SPHERE, settings, range(3)) for size in (2, 8))
     np.testing.assert_allclose([t.cost for t in small], [t.cost for t in large], 1e-3)
     assert small[0].cost.shape == (3, 1) and (small[0].cost != small[2].cost).any()
 

@@ -14,6 +14,7 @@ from lomt_jax.data.labels import Instance
 from lomt_jax.data.synthetic import Arc, draw_text
 from lomt_jax.detect.mser import find_characters
 from lomt_jax.detect.scene import Maps, Scene
+from lomt_jax.detect.small_print import maps_in_tiles
 from lomt_jax.eval.ablation import ablate
 from lomt_jax.eval.detection import evaluate_detector
 from lomt_jax.eval.protocols import iou
@@ -74,6 +75,30 @@ def test_small_print_gets_a_closer_look_and_comes_in_reading_order(detector):
     assert iou(words, found).hmean > 0.95
     nearest = [np.argmin([np.abs(w.polygon.mean(0) - p.mean(0)).sum() for w in words]) for p in found]
     assert nearest == sorted(nearest)
+
+
+def test_print_too_fine_for_the_first_pass_is_found_and_a_heading_stays_whole(detector):
+    page, text = blank(6000, 900), "the quick brown fox jumps over the lazy dog and runs far away from home"
+    words = draw_text(page, "HEADING", Arc((3000, 300), 400))
+    words += [word for y in (700, 740, 780) for word in draw_text(page, text, Arc((1300, y), 22))]
+    scores = iou(words, found := detector(page).polygons)
+    assert scores.hmean > 0.95 and iou(words[:1], found).recall == 1
+    assert iou(words, detector.with_preset(zooms=False)(page).polygons).recall < 0.2
+
+
+def test_tiles_join_without_a_seam():
+    def own_pixels_as_maps(scenes):
+        return [replace(s, network_maps=maps_of(s.pixels)) for s in scenes]
+
+    def maps_of(pixels):
+        fine, coarse = pixels[::2, ::2, 0], pixels[::4, ::4]
+        return Maps(fine, fine, coarse[..., [0, 1, 2, 0]], coarse[..., 1])
+
+    rng = np.random.default_rng(0)
+    for shape in [(448, 640), (449, 1283), (1001, 37)]:
+        pixels = rng.integers(256, size=(*shape, 3), dtype=np.uint8)
+        for tiled, whole in zip(maps_in_tiles(pixels, own_pixels_as_maps), maps_of(pixels)):
+            np.testing.assert_array_equal(tiled, whole)
 
 
 def test_no_word_of_a_dense_page_is_dropped(detector):

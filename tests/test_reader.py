@@ -1,4 +1,5 @@
 import json
+import string
 from dataclasses import replace
 from itertools import groupby, product
 
@@ -55,6 +56,30 @@ def test_decoding_joins_the_cases_of_a_letter():
     frames = np.array([[0, 0.35, 0.25, 0.4], [0, 0.2, 0.7, 0.1], [1, 0, 0, 0], [0, 0.9, 0.1, 0]])
     assert best_path(frames, "Aab") == "aA"
     assert Lexicon(["ba", "Àa!", "b", "жук"], "Aab").best(frames) == "Àa!"
+
+
+def test_a_large_lexicon_gives_the_word_that_a_full_search_finds():
+    rng, alphabet = np.random.default_rng(0), "abcdefgh"
+    codes = [rng.integers(1, 9, rng.integers(1, 9)) for _ in range(1500)]
+    words = ["".join(alphabet[code - 1] for code in word) for word in codes]
+    padded, lexicon = np.array([np.pad(word, (0, 8 - len(word))) for word in codes]), Lexicon(words, alphabet)
+    for sharpness in np.repeat([0.02, 0.2, 2], 10):
+        frames = rng.dirichlet([sharpness] * 9, rng.integers(3, 12))
+        probabilities = word_probabilities(frames + 1e-7, padded)
+        assert probabilities[5] == pytest.approx(word_probabilities(frames + 1e-7, codes[5][None])[0], abs=0)
+        assert lexicon.best(2 * frames) == words[probabilities.argmax()]
+    assert Lexicon(["abcd"], alphabet).best(frames[:3]) == ""
+    with pytest.raises(InputError, match="each word on a line"):
+        Lexicon(["bad egg " * 50], alphabet)
+
+
+@pytest.mark.parametrize(
+    ("seen", "read"),
+    [("foX", "fox"), ("HOUsE", "HOUSE"), ("HOuSe", "House"), ("McDonald", "McDonald"), ("TVs", "TVs")],
+)
+def test_letters_that_look_alike_in_both_cases_follow_the_others(seen, read):
+    frames = np.eye(53)[[1 + string.ascii_letters.index(c) for c in seen]]
+    assert best_path(frames, string.ascii_letters) == read
 
 
 def test_a_photo_is_read_even_where_its_text_is_upside_down():

@@ -1,7 +1,7 @@
 """Train the EAST network."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ import optax
 from flax import nnx
 
 from lomt_jax import devices, weights
+from lomt_jax.checkpoints import resumable_settings
 from lomt_jax.data.images import Pixels
 from lomt_jax.data.labels import Dataset, Sample
 from lomt_jax.data.synthetic import render_scene
@@ -23,6 +24,7 @@ from lomt_jax.errors import InputError, choose
 from lomt_jax.eval.detection import evaluate_detector
 from lomt_jax.train.augment import random_colours, random_crop
 from lomt_jax.train.east_targets import Targets, east_loss, make_targets
+from lomt_jax.train.imitation import imitation_loss, inherit, is_inherited
 from lomt_jax.train.loop import Task, Timetable, fit
 from lomt_jax.train.muon import hold_then_fall, muon
 from lomt_jax.train.sources import training_scenes
@@ -32,15 +34,16 @@ CACHED_IMAGES = 2500
 
 @dataclass(frozen=True)
 class Recipe:
-    backbone: str = "resnet18-narrow"
+    backbone: str | None = None  # by default, that of the starting weights
     start: str = "shipped"  # "shipped", "imagenet", "random", or a weights file
+    teacher: str | None = None  # weights with a costlier front, to start from and imitate
     steps: int = 5_000
     batch: int = 12
     crop: int = 256
     optimizer: str = "muon"
     learning_rate: float = 1e-3
     backbone_rate: float = 0.4  # as a share of the learning rate
-    freeze_early: bool = True  # the stem and first stage, which take a third of a step's time
+    freeze_early: bool = True  # the stem and first stage, which are slow to train
     gap_weight: float = 3.0  # of the pixels between neighbouring instances
     rendered: float = 0.08  # share of crops with rendered text
     checkpoint_every: int = 250
@@ -73,17 +76,25 @@ def make_optimizer(recipe: Recipe) -> optax.GradientTransformation:
 
 
 def starting_network(recipe: Recipe, seed: int) -> East:
+    if recipe.teacher:
+        network = East(recipe.backbone or "resnet18-quick", rngs=nnx.Rngs(seed))
+        inherit(network, weights.load(East, recipe.teacher))
+        return network
     if recipe.start not in ("imagenet", "random"):
         network = weights.load(East, weights.shipped("east") if recipe.start == "shipped" else recipe.start)
-        if (found := dict(network.config)["backbone"]) != recipe.backbone:
+        if recipe.backbone not in (None, found := _backbone_of(network)):
             raise InputError(
                 f"the {recipe.start} weights are of {found}; start {recipe.backbone} from imagenet"
             )
         return network
-    network = East(recipe.backbone, rngs=nnx.Rngs(seed))
+    network = East(recipe.backbone or "resnet18-narrow", rngs=nnx.Rngs(seed))
     if recipe.start == "imagenet":
-        load_imagenet(network.backbone, BACKBONES[recipe.backbone])
+        load_imagenet(network.backbone, BACKBONES[_backbone_of(network)])
     return network
+
+
+def _backbone_of(network: East) -> str:
+    return dict(network.config)["backbone"]
 
 
 class Crops:
@@ -142,10 +153,16 @@ def train_east(
     def is_early(path: tuple, _: Any) -> bool:
         return path[:2] == ("backbone", "stem") or path[:3] == ("backbone", "stages", 0)
 
+    # A checkpoint holds every weight, so a run resumes whatever has become of the file it started from.
+    if begun_with := resumable_settings(out).get("backbone"):
+        network = East(recipe.backbone or begun_with, rngs=nnx.Rngs(seed))
+    else:
+        network = starting_network(recipe, seed)
+    recipe = replace(recipe, backbone=_backbone_of(network))
     may_change = ("steps", "checkpoint_every", "validate_every")
     settings = {name: value for name, value in asdict(recipe).items() if name not in may_change}
     task = Task(
-        model=starting_network(recipe, seed),
+        model=network,
         loss=lambda network, batch: east_loss(network(batch[0]), batch[1]),
         batch=Crops(datasets, recipe, fonts),
         optimizer=make_optimizer(recipe),
@@ -158,6 +175,11 @@ def train_east(
         },
         frozen=lambda path, parameter: recipe.freeze_early and is_early(path, parameter),
     )
+    if recipe.teacher:
+        teacher = weights.load(East, recipe.teacher)
+        task = replace(
+            task, loss=lambda student, batch: imitation_loss(student, teacher, batch[0]), frozen=is_inherited
+        )
     return fit(
         task, Timetable(recipe.steps, recipe.checkpoint_every, recipe.validate_every, minutes), out, seed
     )

@@ -9,13 +9,15 @@ import numpy as np
 from jaxtyping import Float
 
 from lomt_jax.data.crops import LabelledCrop
+from lomt_jax.data.images import Grey
 from lomt_jax.data.lettering import FONT_SIZE, LINE_HEIGHT, pick, random_word, typeset
-from lomt_jax.recognize.word_net import ALPHABET, HEIGHT, UPSIDE_DOWN, Grey, width_for
+from lomt_jax.recognize.word_net import ALPHABET, HEIGHT, UPSIDE_DOWN, width_for
 
 # The share of batches at each width. The network is convolutional, so wider strips need no training.
 WIDTH_SHARES = {32: 0.14, 64: 0.27, 96: 0.39, 160: 0.2}
 MAX_LETTERS = 22
 REAL_SHARE = 0.25
+NUMBER_SHARE = 0.14  # of rendered strips: a number has no spelling to lean on, so it takes practice
 UPSIDE_DOWN_SHARE = 0.04
 
 Box = tuple[float, float, float, float]
@@ -56,6 +58,14 @@ def _degrade(rng: np.random.Generator, strip: Float[np.ndarray, "32 width"], sev
         strip = strip + rng.standard_normal(strip.shape, np.float32) * (rng.uniform(0, 0.22) * strip.std())
     strip = cv2.resize(strip, size).clip(0, 255).astype(np.uint8)
     return 255 - strip if draws[3] < 0.5 else strip
+
+
+def _number(rng: np.random.Generator, length: int) -> str:
+    """Digits, often grouped as in a price, a date or a telephone number."""
+    symbols = rng.choice(list(string.digits), length)
+    if rng.random() < 0.1 * length - 0.1:
+        symbols[rng.integers(1, 4) : -1 : rng.integers(3, 6)] = pick(rng, "--..,:/")
+    return "".join(symbols)
 
 
 class Strips:
@@ -115,14 +125,13 @@ class Strips:
     def _text(self, rng: np.random.Generator, width: int, most: int) -> str:
         if width == 32 and rng.random() < 0.8:
             return str(rng.choice(list(string.ascii_letters + string.digits)))
-        text = random_word(rng, self.vocabulary)
         letters = int(np.clip(round(rng.normal(1, 0.22) * width / 15.5), 2, most))
+        if rng.random() < NUMBER_SHARE:
+            return _number(rng, letters)
+        text = random_word(rng, self.vocabulary)
         while len(text) < letters - 1:
-            text += (
-                random_word(rng, self.vocabulary).lower()
-                if not text.isupper()
-                else random_word(rng, self.vocabulary).upper()
-            )
+            more = random_word(rng, self.vocabulary)
+            text += more.upper() if text.isupper() else more.lower()
         text = text[:letters] if rng.random() < 0.7 else text[-letters:]
         if len(text) < most and rng.random() < 0.06:
             place = rng.integers(1, len(text) + 1)

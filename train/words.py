@@ -11,11 +11,11 @@ from jaxtyping import Array
 from lomt_jax import weights
 from lomt_jax.data.crops import labelled_crops
 from lomt_jax.data.datasets import load_dataset
+from lomt_jax.data.images import to_grey
 from lomt_jax.data.lettering import bundled_fonts
 from lomt_jax.data.synthetic import random_background
 from lomt_jax.errors import InputError
 from lomt_jax.eval.recognition import evaluate_recognizer
-from lomt_jax.recognize.reader import to_grey
 from lomt_jax.recognize.word_net import WordNet, WordRecognizer
 from lomt_jax.train.loop import Losses, Task, Timetable, fit
 from lomt_jax.train.muon import hold_then_fall, muon

@@ -12,13 +12,13 @@ from lomt_jax.console import percent
 from lomt_jax.data.crops import labelled_crops
 from lomt_jax.data.labels import Dataset, Sample
 from lomt_jax.detect.detector import BATCH_IMAGES, Detector
-from lomt_jax.detect.scene import MapMaker, Scene
+from lomt_jax.detect.scene import Scene
 from lomt_jax.eval.bench.timing import Row, installed, once, warm
 from lomt_jax.eval.protocols import iou, total
 from lomt_jax.recognize.decoding import fold
 from lomt_jax.recognize.reader import Reader
 
-STAGE_IMAGES = 4 * BATCH_IMAGES
+SWT_IMAGES = 32
 
 
 @cache
@@ -53,12 +53,11 @@ def detection(dataset: Dataset) -> Iterator[Row]:
     else:
         yield Row(case, seconds / len(samples), notes=notes)
     yield Row("  the first pass", first / len(samples), notes="with compiling, or loading from the cache")
-    yield from _stages(detector, samples[:STAGE_IMAGES])
+    yield from _stages(detector, samples)
 
 
 def _stages(detector: Detector, samples: list[Sample]) -> Iterator[Row]:
-    assert detector.network is not None
-    add_maps, seconds = MapMaker(detector.network), Counter[str]()
+    seconds = Counter[str]()
 
     def timed(stage: str, work: Any, *arguments: Any) -> Any:
         spent, result = once(partial(work, *arguments))
@@ -71,7 +70,7 @@ def _stages(detector: Detector, samples: list[Sample]) -> Iterator[Row]:
             timed("decoding and scaling", lambda s: Scene.of(s.pixels(), detector.preset.size), s)
             for s in batch
         ]
-        timed("after the network", detector.detect, timed("network", add_maps, scenes))
+        timed("after the network", detector.detect, timed("network", detector.add_maps, scenes))
     for stage, spent in seconds.items():
         yield Row(f"  {stage}", spent / len(samples), notes=f"{spent / seconds.total():.0%} when run in turn")
 
@@ -110,7 +109,7 @@ def stroke_widths(dataset: Dataset) -> Iterator[Row]:
     for size in (None, 1024):
         detector = Detector.load("swt", size=size)
         detector(dataset.samples[0].pixels())
-        times = [once(partial(detector, sample.image))[0] for sample in dataset.samples[:STAGE_IMAGES]]
+        times = [once(partial(detector, sample.image))[0] for sample in dataset.samples[:SWT_IMAGES]]
         yield Row(
             f"swt at {detector.preset.size}, per image of {dataset.name}",
             float(np.mean(times)),

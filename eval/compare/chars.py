@@ -17,6 +17,7 @@ from jaxtyping import Array, Float
 
 from lomt_jax.data.crops import LabelledCrop
 from lomt_jax.data.datasets import Split, load_dataset
+from lomt_jax.data.images import Grey
 from lomt_jax.data.labels import Dataset
 from lomt_jax.data.lettering import bundled_fonts, pick, typeset
 from lomt_jax.errors import InputError
@@ -32,7 +33,6 @@ from lomt_jax.recognize.char_problem import (
     letters_of,
     with_classes,
 )
-from lomt_jax.recognize.word_net import Grey
 
 SIDE = 16
 

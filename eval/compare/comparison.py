@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
+from zipfile import BadZipFile
 
 import jax
 import numpy as np
@@ -111,10 +112,12 @@ def compare(
 def _resumed(file: Path, problem: Problem, method: Method, budget: Budget) -> Outcome:
     """Each method's outcome is saved as it ends, which is what an interrupted comparison resumes from."""
     if not devices.on_any_process(not file.exists()):
-        with np.load(file) as saved:
-            outcome = Outcome(
-                json.loads(str(saved["summary"])), Trials(*(saved[name] for name in Trials._fields))
-            )
+        try:
+            with np.load(file) as saved:
+                trials = Trials(*(saved[name] for name in Trials._fields))
+                outcome = Outcome(json.loads(str(saved["summary"])), trials)
+        except (BadZipFile, EOFError, KeyError, ValueError) as error:
+            raise InputError(f"{file} is damaged; delete it to run this method again") from error
         if outcome.summary["identity"] != method.identity():
             raise InputError(f"has changed since its results were saved in {file}; choose another folder")
         return outcome
@@ -129,8 +132,10 @@ def _resumed(file: Path, problem: Problem, method: Method, budget: Budget) -> Ou
 
 
 def _run(problem: Problem, method: Method, budget: Budget) -> Outcome:
-    runner = Runner(problem, 1 if method.name == "start" else budget.evaluations, budget.per_device)
     settings, optimizers = zip(*method.candidates(problem, budget.particles))
+    runner = Runner(
+        problem, optimizers, 1 if method.name == "start" else budget.evaluations, budget.per_device
+    )
     losses = [0.0]
     if len(settings) > 1:
         validation = problem.validation or problem

@@ -17,7 +17,7 @@ from lomt_jax.files import write_whole
 from lomt_jax.run_folder import fingerprint
 from lomt_jax.runtime import cache_folder
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 def cached_scenes(detector: Detector, samples: Sequence[Sample]) -> Iterator[Scene]:

@@ -64,15 +64,28 @@ def runs_at_once(problem: Problem, particles: int, memory: int = MEMORY) -> int:
     return int(np.clip(memory // each, 1, MAX_RUNS_AT_ONCE.get(jax.default_backend(), 16_384)))
 
 
+def _varied(settings: Sequence[optim.Optimizer]) -> set[tuple]:
+    """The paths of the hyper-parameters in which the settings differ."""
+    values = defaultdict(set)
+    for optimizer in settings:
+        for path, leaf in jax.tree.leaves_with_path(optimizer):
+            values[path].add(np.asarray(leaf).tobytes())
+    return {path for path, seen in values.items() if len(seen) > 1}
+
+
 class Runner:
     """Compiles once for each static shape of an optimizer, and reuses that for validation and test."""
 
-    def __init__(self, problem: Problem, evaluations: int, per_device: int) -> None:
+    def __init__(
+        self, problem: Problem, settings: Sequence[optim.Optimizer], evaluations: int, per_device: int
+    ) -> None:
         self.compile_seconds = self.seconds_per_run = 0.0
-        batched = problem.groups is not None
+        batched, varied = problem.groups is not None, _varied(settings)
 
-        def run(shared: Any, row: tuple) -> Trials:
+        def run(shared: Any, first: optim.Optimizer, row: tuple) -> Trials:
             optimizer, seed, instance, own = row
+            # What all runs share stays unbatched. Otherwise a branch on it, such as hybrid's, runs both ways.
+            optimizer = jax.tree.map_with_path(lambda at, a, b: a if at in varied else b, optimizer, first)
             args = own if batched else shared
             key = jax.random.fold_in(jax.random.key(seed), instance)  # the same for every method
             found = optim.minimize(
@@ -86,19 +99,18 @@ class Runner:
                 start_range=problem.start_range,
                 history=HISTORY,
             )
-            cost = (
-                found.value
-                if problem.judge is None
-                else problem.judge(found.x, *([] if args is None else [args]))
-            )
+            cost = problem.judge(found.x, *([] if args is None else [args])) if problem.judge else found.value
             return Trials(found.state.ledger.x, cost, found.history.value, found.history.evaluations)
 
-        self.map = devices.RowMap(jax.vmap(run, (None, 0)), per_device)
+        def run_all(shared: Any, rows: tuple) -> Trials:
+            return jax.vmap(run, (None, None, 0))(shared, jax.tree.map(itemgetter(0), rows[0]), rows)
+
+        self.map = devices.RowMap(run_all, per_device)
 
     def __call__(
         self, problem: Problem, settings: Sequence[optim.Optimizer], seeds: Sequence[int]
     ) -> list[Trials]:
-        """For each setting, arrays with leading axes (seeds, instances)."""
+        """For any of the constructor's settings, arrays with leading axes (seeds, instances)."""
         by_structure = defaultdict(list)
         trials: dict[int, Trials] = {}
         for index, optimizer in enumerate(settings):

@@ -32,7 +32,14 @@ def east(
         str, Option(help="default, paper (§4.1.2) or tiny. The options below change it.")
     ] = "default",
     start: Annotated[str | None, Option(help="shipped, imagenet, random, or a weights file.")] = None,
-    backbone: Annotated[str | None, Option(help="resnet18-narrow, resnet18, resnet50 or tiny.")] = None,
+    backbone: Annotated[
+        str | None,
+        Option(help="resnet18-quick, resnet18-narrow, resnet18, resnet50 or tiny. By default, the start's."),
+    ] = None,
+    teacher: Annotated[
+        str | None, Option(metavar="PATH", help="Weights with a costlier stem and first stage, to imitate.")
+    ] = None,
+    freeze_early: Annotated[bool | None, Option(help="Leave the stem and first stage as they are.")] = None,
     steps: Steps = None,
     batch: Batch = None,
     crop: Annotated[int | None, Option(min=64, help="The side of a training crop.")] = None,
@@ -52,19 +59,14 @@ def east(
     from lomt_jax.data.lettering import find_fonts
     from lomt_jax.train.east import RECIPES, train_east
 
-    changes = _given(
-        start=start, backbone=backbone, steps=steps, batch=batch, crop=crop, learning_rate=learning_rate
-    )
     chosen = replace(
         choose("recipe", recipe, RECIPES),
-        **changes,
+        **_given(start=start, backbone=backbone, teacher=teacher, freeze_early=freeze_early),
+        **_given(steps=steps, batch=batch, crop=crop, learning_rate=learning_rate),
         **_given(rendered=rendered, gap_weight=gap_weight, checkpoint_every=checkpoint_every),
     )
-    print(
-        train_east(
-            folders(data, more), out, chosen, minutes=minutes, seed=seed, fonts=find_fonts(fonts or [])
-        )
-    )
+    all_fonts = find_fonts(fonts or [])
+    print(train_east(folders(data, more), out, chosen, minutes=minutes, seed=seed, fonts=all_fonts))
 
 
 @app.command()

@@ -3,10 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import cv2
-import numpy as np
-from jaxtyping import UInt8
-
+from lomt_jax.data.images import Grey, to_grey
 from lomt_jax.data.labels import Dataset, Sample
 from lomt_jax.geometry.outlines import enlarge, in_reading_order
 from lomt_jax.geometry.rectify import straighten
@@ -14,7 +11,7 @@ from lomt_jax.prefetch import prefetch
 
 
 class LabelledCrop(NamedTuple):
-    grey: UInt8[np.ndarray, "height width"]
+    grey: Grey
     text: str
     is_character: bool
     margin: float  # around the label, in its heights
@@ -28,7 +25,7 @@ def labelled_crops(dataset: Dataset, margin: float = 0, height: int | None = Non
         words = [i for i in sample.instances if i.text and not i.ignore]
         if not (words or dataset.cropped):
             return []
-        grey = cv2.cvtColor(sample.pixels(), cv2.COLOR_RGB2GRAY)
+        grey = to_grey(sample.pixels())
         if dataset.cropped:
             return [LabelledCrop(grey, sample.text, dataset.unit == "char", 0)]
         regions = [(word.polygon, word.text, False) for word in words]

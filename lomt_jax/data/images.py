@@ -14,6 +14,7 @@ from PIL import Image, ImageOps, UnidentifiedImageError
 from lomt_jax.errors import InputError
 
 Pixels = UInt8[np.ndarray, "height width 3"]
+Grey = UInt8[np.ndarray, "height width"]
 ImageSource = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
 
 MAX_PIXELS = 80_000_000
@@ -74,6 +75,10 @@ def _on_contrasting_ground(image: Image.Image) -> Image.Image:
     return Image.alpha_composite(
         Image.new("RGBA", image.size, "black" if brightness > 160 else "white"), image
     )
+
+
+def to_grey(pixels: Pixels) -> Grey:
+    return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
 
 
 def resize(pixels: np.ndarray, width: int, height: int) -> np.ndarray:

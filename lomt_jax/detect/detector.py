@@ -21,8 +21,9 @@ from lomt_jax.detect.patches import Patch, make_patch
 from lomt_jax.detect.presets import LINES, PRESETS, WORDS, Preset
 from lomt_jax.detect.proposals import Proposal
 from lomt_jax.detect.results import Detections
-from lomt_jax.detect.scene import MapMaker, Scene, size_for_small_print
+from lomt_jax.detect.scene import MapMaker, Scene
 from lomt_jax.detect.shape_fit import ShapeFit, fit_shapes
+from lomt_jax.detect.small_print import look_closer
 from lomt_jax.errors import InputError, choose
 from lomt_jax.geometry.reading_order import reading_order
 from lomt_jax.geometry.ribbon import VERTICES
@@ -55,14 +56,11 @@ class Detector:
     def _map_maker(self) -> MapMaker | None:
         return None if self.network is None else MapMaker(self.network)
 
-    def _add_maps(self, scenes: list[Scene]) -> list[Scene]:
+    def add_maps(self, scenes: list[Scene]) -> list[Scene]:
         if self._map_maker is None:
             return scenes
         scenes = self._map_maker(scenes)
-        for index, scene in enumerate(scenes if self.preset.zooms else []):
-            if (size := size_for_small_print(scene)) is not None:
-                (scenes[index],) = self._map_maker([Scene.of(scene.original, size)])
-        return scenes
+        return [look_closer(scene, self._map_maker) for scene in scenes] if self.preset.zooms else scenes
 
     def with_preset(self, **changes: Any) -> "Detector":
         return replace(self, preset=replace(self.preset, **changes))
@@ -111,12 +109,12 @@ class Detector:
         """A path, bytes, PIL image or RGB array; or a list of them, which gives a list."""
         if isinstance(images, list | tuple):
             return list(self.stream(images))
-        return self.detect(self._add_maps([Scene.of(load_image(images), self.preset.size)]))[0]
+        return self.detect(self.add_maps([Scene.of(load_image(images), self.preset.size)]))[0]
 
     def stream(
         self, sources: Iterable[Source], load: Callable[[Any], Pixels] = load_image
     ) -> Iterator[Detections]:
-        """Results in order, in flat memory, with decoding overlapped with compute."""
+        """Results in order, in flat memory, with the stages of neighbouring images overlapped."""
         for scenes in self.scenes(sources, load):
             yield from self.detect(scenes)
 
@@ -124,15 +122,14 @@ class Detector:
         self, sources: Iterable[Source], load: Callable[[Any], Pixels] = load_image
     ) -> Iterator[list[Scene]]:
         """Batches of scaled images with their maps."""
-        batch: list[Scene] = []
-        for scene in prefetch(lambda source: Scene.of(load(source), self.preset.size), sources):
-            batch.append(scene)
-            pixels = sum(scene.original.size + scene.pixels.size for scene in batch) // 3
-            if len(batch) == BATCH_IMAGES * jax.device_count() or pixels > BATCH_PIXELS:
-                yield self._add_maps(batch)
-                batch = []
-        if batch:
-            yield self._add_maps(batch)
+
+        def scaled(source: Source) -> Scene:
+            return Scene.of(load(source), self.preset.size)
+
+        if self._map_maker is not None and self._map_maker.images_at_once == 1:
+            # With no batch to wait for, the network runs on the decoding threads, beside the later stages.
+            return _batches(prefetch(lambda source: self.add_maps([scaled(source)])[0], sources))
+        return map(self.add_maps, _batches(prefetch(scaled, sources)))
 
     def detect(self, scenes: list[Scene]) -> list[Detections]:
         proposals = [self.preset.propose(scene) for scene in scenes]
@@ -161,6 +158,18 @@ class Detector:
             polygons, scores = merge(polygons, scores, rule)
         order = reading_order(polygons)
         return Detections(_within(polygons[order], scene.original), scores[order], scene.original)
+
+
+def _batches(scenes: Iterable[Scene]) -> Iterator[list[Scene]]:
+    batch: list[Scene] = []
+    for scene in scenes:
+        batch.append(scene)
+        pixels = sum(scene.original.size + scene.pixels.size for scene in batch) // 3
+        if len(batch) == BATCH_IMAGES * jax.device_count() or pixels > BATCH_PIXELS:
+            yield batch
+            batch = []
+    if batch:
+        yield batch
 
 
 def _within(polygons: Outlines, image: Pixels) -> Outlines:

@@ -8,13 +8,12 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import jax
 import numpy as np
 import shapely
 from flax import nnx
-from jaxtyping import Float
+from jaxtyping import Array, Float
 
-from lomt_jax import weights
+from lomt_jax import devices, weights
 from lomt_jax.detect.icmn import Icmn, Pair
 from lomt_jax.geometry.outlines import Outline, to_outline
 from lomt_jax.geometry.polygons import Polygon, Shapes, paired_ious, to_shapes
@@ -42,25 +41,15 @@ def _load_judge(path: Path, _modified: int) -> Judge:
     return judge_with(weights.load(Icmn, path))
 
 
-@jax.jit
-def _predict(graph: nnx.GraphDef, state: Any, features: jax.Array) -> tuple[jax.Array, jax.Array]:
-    logits, offsets = nnx.merge(graph, state)(features)
+def _predict(model: tuple[nnx.GraphDef, Any], features: Array) -> tuple[Array, Array]:
+    logits, offsets = nnx.merge(*model)(features)
     return nnx.softmax(logits)[:, 1], offsets
 
 
 def judge_with(network: Icmn) -> Judge:
     """A function from pairs to the probability that each is one instance, and its encoded outline."""
-    graph, state = nnx.split(network)
-
-    def judge(pairs: Sequence[Pair]) -> tuple[np.ndarray, np.ndarray]:
-        features = np.pad([pair.features() for pair in pairs], ((0, -len(pairs) % PAIRS_AT_ONCE), (0, 0)))
-        chunks = [
-            _predict(graph, state, chunk) for chunk in features.reshape(-1, PAIRS_AT_ONCE, 4 * VERTICES)
-        ]
-        probabilities, offsets = (np.concatenate(parts)[: len(pairs)] for parts in zip(*chunks))
-        return probabilities, offsets
-
-    return judge
+    model, predict = devices.replicate(nnx.split(network)), devices.row_map(_predict, PAIRS_AT_ONCE)
+    return lambda pairs: predict(model, np.stack([pair.features() for pair in pairs]))
 
 
 def neighbours(shapes: Shapes, rule: MergeRule) -> list[tuple[int, int]]:
@@ -124,9 +113,8 @@ def merge(
         pairs = [Pair.of(outlines[i], outlines[j]) for i, j in gated]
         probabilities, offsets = judge(pairs)
         changed = set()
-        for index in np.argsort(-probabilities, kind="stable")[
-            : np.count_nonzero(probabilities >= rule.threshold)
-        ]:
+        surest_first = np.argsort(-probabilities, kind="stable")
+        for index in surest_first[probabilities[surest_first] >= rule.threshold]:
             i, j = gated[index]
             if i in changed or j in changed:
                 continue

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from jaxtyping import Float
 
-from lomt_jax.data.images import resize
+from lomt_jax.data.images import resize, to_grey
 from lomt_jax.detect.east import MAP_STRIDE
 from lomt_jax.detect.proposals import Proposal
 from lomt_jax.detect.scene import Scene
@@ -26,9 +26,7 @@ def find_characters(
     ).astype(int)
     zoom = min(WORKING_HEIGHT / height, 4)
     width, rows = np.maximum(extent * zoom, 4).astype(int)
-    grey = cv2.cvtColor(
-        resize(scene.original[top : bottom + 1, left : right + 1], width, rows), cv2.COLOR_RGB2GRAY
-    )
+    grey = to_grey(resize(scene.original[top : bottom + 1, left : right + 1], width, rows))
     mser = cv2.MSER.create(
         delta=4, min_area=12, max_area=int((2 * height * zoom) ** 2) + 13, min_diversity=0.0
     )

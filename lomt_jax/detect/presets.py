@@ -12,7 +12,9 @@ from lomt_jax.detect.scene import Scene
 from lomt_jax.detect.shape_fit import EVALUATIONS
 from lomt_jax.detect.shape_models import BEND, POINTS, ShapeModel
 from lomt_jax.detect.swt import StrokeWords
+from lomt_jax.errors import InputError
 
+SIZE_RANGE = (32, 4096)
 # A split word looks much like two words, so only a near certainty is worth acting on.
 WORDS = MergeRule("icmn-words", max_gap=0.5, threshold=0.95)
 # Training at ten negatives to a positive makes the network shy, which a low threshold undoes.
@@ -33,6 +35,10 @@ class Preset:
     size: int = DEFAULT_SIZE
     zooms: bool = True  # look again, closer, at a page of small print
     uses_network: bool = True
+
+    def __post_init__(self) -> None:
+        if not SIZE_RANGE[0] <= self.size <= SIZE_RANGE[1]:
+            raise InputError(f"size must be between {SIZE_RANGE[0]} and {SIZE_RANGE[1]}, not {self.size}")
 
 
 PRESETS = {

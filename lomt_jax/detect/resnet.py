@@ -21,9 +21,12 @@ class Backbone:
     blocks: tuple[int, ...]
     widths: tuple[int, ...]
     bottleneck: bool = False
+    pools: bool = True  # without the pooling, the stem itself takes a stride of 4
 
 
 BACKBONES = {
+    # At a stride of 4 and finer, ResNet-18 spends half of its time. This one spends a third as much there.
+    "resnet18-quick": Backbone("timm/resnet18.tv_in1k", (1, 2, 2, 2), (64, 128, 256, 256), pools=False),
     "resnet18-narrow": Backbone("timm/resnet18.tv_in1k", (2, 2, 2, 2), (64, 128, 256, 256)),
     "resnet18": Backbone("timm/resnet18.tv_in1k", (2, 2, 2, 2), (64, 128, 256, 512)),
     "resnet50": Backbone("timm/resnet50.a1_in1k", (3, 4, 6, 3), (256, 512, 1024, 2048), bottleneck=True),
@@ -56,7 +59,8 @@ class Block(nnx.Module):
 class ResNet(nnx.Module):
     def __init__(self, backbone: Backbone, rngs: nnx.Rngs) -> None:
         channels = min(64, backbone.widths[0])
-        self.stem = Conv(3, channels, 7, 2, rngs=rngs)
+        self.pools = backbone.pools
+        self.stem = Conv(3, channels, 7, 2 if backbone.pools else 4, rngs=rngs)
         self.stages: nnx.List[nnx.List[Block]] = nnx.List([])
         for stage, (count, width) in enumerate(zip(backbone.blocks, backbone.widths)):
             first = Block(channels, width, 2 if stage else 1, backbone.bottleneck, rngs)
@@ -67,7 +71,7 @@ class ResNet(nnx.Module):
     def __call__(self, images: UInt8[Array, "batch height width 3"]) -> dict[int, Features]:
         """The features of each stage, by stride."""
         x = self.stem((images - MEAN) / DEVIATION)
-        x = nnx.relu(nnx.max_pool(x, (3, 3), (2, 2), ((1, 1), (1, 1))))
+        x = nnx.relu(nnx.max_pool(x, (3, 3), (2, 2), ((1, 1), (1, 1))) if self.pools else x)
         features = {}
         for stride, stage in zip((4, 8, 16, 32), self.stages):
             for block in stage:

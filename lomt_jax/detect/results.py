@@ -9,17 +9,23 @@ from jaxtyping import Float
 from PIL import Image
 
 from lomt_jax.data.images import Pixels
-from lomt_jax.geometry.polygons import Polygon, rectangle
+from lomt_jax.geometry.polygons import Polygon, level_box, rectangle
 from lomt_jax.geometry.rectify import straighten
 
 GREEN = (0, 230, 90)
 
 
+def _height(polygon: Polygon) -> float:
+    return float(level_box(polygon)[1].min())
+
+
 def draw_polygons(canvas: Pixels, polygons: np.ndarray | list[Polygon], colour: tuple[int, int, int]) -> None:
-    thickness = max(round(max(canvas.shape) / 500), 2)
-    points = [np.rint((polygon - 0.5) * 16).astype(np.int32) for polygon in polygons]
-    cv2.polylines(canvas, points, True, (0, 0, 0), thickness + 1, cv2.LINE_AA, 4)  # shows on any ground
-    cv2.polylines(canvas, points, True, colour, thickness, cv2.LINE_AA, 4)
+    for polygon in polygons:
+        # Bold enough for the picture, but not so bold as to hide small print.
+        thickness = max(round(min(max(max(canvas.shape) / 500, 2), _height(polygon) / 16)), 1)
+        points = [np.rint((polygon - 0.5) * 16).astype(np.int32)]
+        cv2.polylines(canvas, points, True, (0, 0, 0), thickness + 1, cv2.LINE_AA, 4)  # shows on any ground
+        cv2.polylines(canvas, points, True, colour, thickness, cv2.LINE_AA, 4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +54,8 @@ class Detections:
     def draw(self) -> Image.Image:
         canvas = self.image.copy()
         draw_polygons(canvas, self.polygons, GREEN)
-        scale = max(max(canvas.shape) / 1400, 0.4)
         for polygon, text in zip(self.polygons, self.texts or []):
+            scale = max(min(max(canvas.shape) / 1400, _height(polygon) / 70), 0.4)
             x, y = np.maximum(polygon[0] - (0, 4), (0, 25 * scale)).astype(int).tolist()
             (width, height), below = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, scale, 1)
             cv2.rectangle(canvas, (x, y - height), (x + width, y + below // 2), (0, 0, 0), cv2.FILLED)

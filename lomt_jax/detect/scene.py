@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-import cv2
 import jax
 import numpy as np
 from flax import nnx
@@ -16,12 +15,9 @@ from lomt_jax.detect.resnet import MEAN
 from lomt_jax.errors import InputError
 from lomt_jax.layers import for_inference
 
-SIZE_RANGE = (32, 4096)
 # Inputs are padded to multiples of this, so that a folder of mixed sizes compiles a few times only.
 SHAPE_STEP = 64
-SMALL_PRINT_WORDS = 40
-COMFORTABLE_HEIGHT = 22
-MAX_ZOOMED_SIZE = 2048
+STRIDES = (MAP_STRIDE, MAP_STRIDE, BOX_STRIDE, BOX_STRIDE)  # of each of the maps
 
 
 class Maps(NamedTuple):
@@ -41,8 +37,6 @@ class Scene:
 
     @classmethod
     def of(cls, original: Pixels, long_side: int) -> "Scene":
-        if not SIZE_RANGE[0] <= long_side <= SIZE_RANGE[1]:
-            raise InputError(f"size must be between {SIZE_RANGE[0]} and {SIZE_RANGE[1]}, not {long_side}")
         height, width = (
             max(round(side * long_side / max(original.shape[:2])), 1) for side in original.shape[:2]
         )
@@ -67,18 +61,6 @@ class Scene:
         return canvas
 
 
-def size_for_small_print(scene: Scene) -> int | None:
-    """A larger long side, if the scene is full of words too small to part and the original has the detail."""
-    _, _, stats, _ = cv2.connectedComponentsWithStats((scene.maps.score > 0.5).view(np.uint8))
-    if len(stats) <= SMALL_PRINT_WORDS:
-        return None
-    # The score map keeps about four tenths of a word's height.
-    height = np.median(stats[1:, 4] / stats[1:, 2:4].max(1)) * MAP_STRIDE / 0.4
-    now = max(scene.pixels.shape)
-    size = min(int(now * COMFORTABLE_HEIGHT / height), max(scene.original.shape), MAX_ZOOMED_SIZE)
-    return size if size > 1.5 * now else None
-
-
 def _predict(model: tuple[nnx.GraphDef, Any], images: Array) -> EastOutput:
     output = nnx.merge(*model)(images)
     return output._replace(score=nnx.sigmoid(output.score), mask=nnx.sigmoid(output.mask))
@@ -92,6 +74,10 @@ class MapMaker:
         # One image already fills a CPU's cores, and stays in its cache.
         self.predict = devices.row_map(_predict, 1 if jax.default_backend() == "cpu" else 4)
 
+    @property
+    def images_at_once(self) -> int:
+        return self.predict.size
+
     def __call__(self, scenes: list[Scene]) -> list[Scene]:
         padded, done = [scene.padded() for scene in scenes], list(scenes)
         for shape in dict.fromkeys(image.shape for image in padded):
@@ -99,10 +85,6 @@ class MapMaker:
             output = self.predict(self.model, np.stack([padded[index] for index in alike]))
             for row, index in enumerate(alike):
                 height, width = scenes[index].pixels.shape[:2]
-                strides = (MAP_STRIDE, MAP_STRIDE, BOX_STRIDE, BOX_STRIDE)
-                maps = (
-                    m[row, : -(-height // stride), : -(-width // stride)]
-                    for m, stride in zip(output, strides)
-                )
+                maps = (m[row, : -(-height // s), : -(-width // s)] for m, s in zip(output, STRIDES))
                 done[index] = replace(scenes[index], network_maps=Maps(*maps))
         return done

@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 from jaxtyping import Bool, Float, Int, UInt8
 
-from lomt_jax.data.images import Pixels, resize
+from lomt_jax.data.images import Pixels, resize, to_grey
 from lomt_jax.detect.proposals import Proposal
 from lomt_jax.detect.scene import Scene
 from lomt_jax.detect.stroke_width import Edges, join_strokes, stroke_widths
@@ -113,7 +113,7 @@ class StrokeWords:
 
     def regions(self, pixels: Pixels) -> list[Regions]:
         """For dark text, and for light."""
-        edges = Edges.of(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), self.edge_threshold)
+        edges = Edges.of(to_grey(pixels), self.edge_threshold)
         return [stroke_regions(pixels, edges, dark_text, self.tolerance) for dark_text in (True, False)]
 
     def letters(self, regions: Regions) -> Regions:

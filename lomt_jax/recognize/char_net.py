@@ -11,10 +11,10 @@ from flax import nnx
 from jaxtyping import Array, Float, Int
 
 from lomt_jax import devices
+from lomt_jax.data.images import Grey
 from lomt_jax.detect.swt import characters_of_word
 from lomt_jax.recognize.decoding import Frames
 from lomt_jax.recognize.hog import hog, prepare
-from lomt_jax.recognize.word_net import Grey
 
 # The other small letters look like their capitals, and share their classes.
 CLASSES = string.ascii_uppercase + "abdefghijlmnqrtuy"

@@ -11,10 +11,10 @@ from jaxtyping import Array, Float, Int
 
 from lomt_jax import optim
 from lomt_jax.data.crops import LabelledCrop, labelled_crops
+from lomt_jax.data.images import Grey
 from lomt_jax.data.labels import Dataset
 from lomt_jax.errors import InputError
 from lomt_jax.recognize.char_net import CLASSES, class_of, squared_error
-from lomt_jax.recognize.word_net import Grey
 
 SAMPLES_PER_CLASS = 10  # Table 3's 430
 STARTING_WEIGHTS = optim.Box(-1.0, 1.0)  # §3.2

@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, Literal, overload
 
-import cv2
 import numpy as np
 
 from lomt_jax import weights as stored
 from lomt_jax.console import messages
-from lomt_jax.data.images import ImageSource, Pixels, load_image
+from lomt_jax.data.images import Grey, ImageSource, Pixels, load_image, to_grey
 from lomt_jax.detect.detector import Detector
 from lomt_jax.detect.results import Detections
 from lomt_jax.errors import InputError, choose
@@ -29,7 +28,7 @@ from lomt_jax.geometry.rectify import straighten
 from lomt_jax.prefetch import prefetch
 from lomt_jax.recognize.char_net import CharNet, CharRecognizer
 from lomt_jax.recognize.decoding import Frames, Lexicon, best_character, best_path
-from lomt_jax.recognize.word_net import Grey, WordNet, WordRecognizer
+from lomt_jax.recognize.word_net import WordNet, WordRecognizer
 
 Crop = Literal["word", "char"]
 Recognizer = WordRecognizer | CharRecognizer
@@ -42,10 +41,6 @@ READERS: dict[str, tuple[str, str, Any, Any]] = {
 }
 CROPS_AT_ONCE = 64
 BLANK_CONTRAST = 6  # grey levels
-
-
-def to_grey(pixels: Pixels) -> Grey:
-    return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
 
 
 def _is_blank(crop: Grey) -> bool:

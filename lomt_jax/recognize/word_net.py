@@ -12,6 +12,7 @@ from flax import nnx
 from jaxtyping import Array, Float, UInt8
 
 from lomt_jax import devices
+from lomt_jax.data.images import Grey
 from lomt_jax.layers import Conv, for_inference
 from lomt_jax.recognize.decoding import Frames
 
@@ -20,8 +21,6 @@ UPSIDE_DOWN = len(ALPHABET) + 1  # an extra symbol, which is the whole label of 
 HEIGHT = 32
 # A strip is stretched to the nearest of a few widths, so that there is no padding and little compiling.
 WIDTHS = (32, 64, 96, 160, 256, 512, 1024)
-
-Grey = UInt8[np.ndarray, "height width"]
 
 
 class WordNet(nnx.Module):

@@ -47,18 +47,24 @@ def load(kind: type[Model], path: str | os.PathLike[str]) -> Model:
     path = locate(path)
     try:
         with safe_open(path, "numpy") as file:
-            header = json.loads((file.metadata() or {}).get("lomt_jax", "{}"))
+            header = dict(json.loads((file.metadata() or {}).get("lomt_jax", "{}")))
             tensors = file.get_tensors()
-    except (OSError, SafetensorError) as error:
+    except (OSError, SafetensorError, ValueError, TypeError) as error:
         raise InputError(f"{path}: cannot read weights: {error}") from error
     if header.get("model") != kind.__name__:
         raise InputError(f"{path}: holds {header.get('model', 'foreign')} weights, not {kind.__name__}")
-    if header["version"] > FORMAT_VERSION:
-        raise InputError(f"{path}: weights format {header['version']} needs a newer lomt_jax")
-    model = nnx.eval_shape(lambda: kind(**header["config"], rngs=nnx.Rngs(0)))  # type: ignore[call-arg]
+    if (version := header.get("version")) not in range(1, FORMAT_VERSION + 1):
+        raise InputError(f"{path}: weights format {version} needs a newer lomt_jax")
+    try:
+        model = nnx.eval_shape(lambda: kind(**header["config"], rngs=nnx.Rngs(0)))  # type: ignore[call-arg]
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{path}: holds an architecture that this lomt_jax lacks: {error}") from error
     parameters = _named_parameters(model)
     if {name: p.shape for name, p in parameters.items()} != {name: t.shape for name, t in tensors.items()}:
         raise InputError(f"{path}: the tensors do not fit {kind.__name__}({header['config']})")
     for name, parameter in parameters.items():
-        parameter.set_value(jnp.asarray(tensors[name].astype(np.float32)))
+        values = tensors[name].astype(np.float32)
+        if not np.isfinite(values).all():  # such a network would silently find nothing
+            raise InputError(f"{path}: is damaged: {name} is not finite")
+        parameter.set_value(jnp.asarray(values))
     return model

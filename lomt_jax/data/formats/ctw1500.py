@@ -2,14 +2,17 @@
 
 import numpy as np
 
-from lomt_jax.data.formats.fields import is_number, numbered_lines, numbers, parse_each, parse_xml
+from lomt_jax.data.formats.fields import cells, is_number, numbered_lines, numbers, parse_each, parse_xml
 from lomt_jax.data.labels import Instance
 from lomt_jax.errors import InputError
 
 
 def is_offsets_line(line: str) -> bool:
     """Tell a box with offsets from a polygon of 16 points: the offsets span that box."""
-    fields = line.split(",")
+    try:
+        fields = cells(line)
+    except ValueError:  # the parser will name the line
+        return False
     if len(fields) != 32 or not all(map(is_number, fields)):
         return False
     points = np.array(fields, float).reshape(16, 2)
@@ -19,7 +22,7 @@ def is_offsets_line(line: str) -> bool:
 
 def parse_offsets(text: str, name: str) -> list[Instance]:
     def parse(line: str) -> Instance:
-        values = numbers(line.split(","))
+        values = numbers(cells(line))
         if len(values) != 32:
             raise ValueError(f"expected a box and 14 offsets (32 numbers), found {len(values)}")
         return Instance(values[4:].reshape(14, 2) + values[:2])

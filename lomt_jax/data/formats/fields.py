@@ -1,5 +1,6 @@
 """Pieces that every label parser needs."""
 
+import csv
 import re
 from collections.abc import Callable, Iterable
 from xml.etree import ElementTree
@@ -12,6 +13,8 @@ from lomt_jax.errors import InputError
 
 NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 MAX_COORDINATE = 1e6
+# A first cell that is quoted, or that a semicolon or tab ends, and the separator after it.
+_SPREADSHEET_ROW = re.compile(r'"[^"]*"([,;\t])|[-+.\d]+(?:,\d+)? *([;\t])')
 
 
 def is_number(field: str) -> bool:
@@ -27,10 +30,36 @@ def numbers(fields: Iterable[str | None]) -> Float[np.ndarray, "fields"]:
     return np.array(values)
 
 
+def cells(line: str) -> list[str]:
+    """A line's fields: between commas, or as a spreadsheet saves a row in any locale."""
+    row = _SPREADSHEET_ROW.match(line)
+    if row is None:
+        # Short rows are padded by whole points, so a single last comma belongs to the transcription.
+        return re.sub(r",{2,}$", "", line).split(",")
+    separator = row[1] or row[2]
+    try:
+        found = [cell.strip() for cell in next(csv.reader([line], delimiter=separator))]
+    except csv.Error as error:
+        raise ValueError(str(error)) from error
+    while found and not found[-1]:
+        found.pop()
+    paired = len(found) // 2 * 2  # an odd last cell is the transcription
+    return [_with_decimal_point(cell, separator) for cell in found[:paired]] + found[paired:]
+
+
+def _with_decimal_point(cell: str, separator: str) -> str:
+    # Locales that part cells with semicolons group thousands with a point.
+    if re.fullmatch(rf"-?[1-9]\d?[,{'.' * (separator == ';')}]\d{{3}}", cell):
+        raise ValueError(
+            f"{cell!r} could be thousands or a fraction; save with at most two decimals, ungrouped"
+        )
+    return re.sub(r"^(-?\d+),(\d+)$", r"\1.\2", cell)
+
+
 def numbered_lines(text: str) -> list[tuple[int, str]]:
     """The lines that are neither blank nor a spreadsheet's empty rows."""
     lines = (line.strip() for line in re.split(r"\r\n|\r|\n", text))
-    return [(number, line) for number, line in enumerate(lines, 1) if line.strip(",")]
+    return [(number, line) for number, line in enumerate(lines, 1) if line.strip(',;"\t')]
 
 
 def parse_each(

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from functools import partial
 from itertools import takewhile
 
-from lomt_jax.data.formats.fields import NUMBER, is_number, numbered_lines, numbers, parse_each
+from lomt_jax.data.formats.fields import NUMBER, cells, is_number, numbered_lines, numbers, parse_each
 from lomt_jax.data.labels import Instance, Polygon
 from lomt_jax.geometry.polygons import box_corners
 
@@ -28,7 +28,10 @@ def all_quadrilaterals(texts: Iterable[str]) -> bool:
 
 
 def parse_text(text: str, name: str, quadrilaterals: bool = False) -> list[Instance]:
-    return parse_each(numbered_lines(text), partial(_parse_line, quadrilateral=quadrilaterals), name)
+    lines = numbered_lines(text)
+    if len(lines) > 1 and all(line.endswith(",") for _, line in lines):  # a separator, not part of each text
+        lines = [(number, line.rstrip(",")) for number, line in lines]
+    return parse_each(lines, partial(_parse_line, quadrilateral=quadrilaterals), name)
 
 
 def _count_numbers(fields: list[str]) -> int:
@@ -38,13 +41,15 @@ def _count_numbers(fields: list[str]) -> int:
 def _parse_line(line: str, quadrilateral: bool) -> Instance:
     if box := _LEVEL_BOX.fullmatch(line):
         return _instance(box_corners(*numbers(box[1].replace(",", " ").split())), box[2])
-    fields = line.split(",")
+    fields = cells(line)
     count = 8 if quadrilateral else _count_coordinates(fields)
     if len(fields) < count:
         raise ValueError(f"expected {count} coordinates, found {len(fields)}")
     text = ",".join(fields[count:]).strip()
     if count == 8 and (script := _SCRIPT.match(text)):
         text = text[script.end() :]
+    if quoted := re.fullmatch(r'"(.+)"', text):
+        text = quoted[1].replace('""', '"')
     return _instance(numbers(fields[:count]).reshape(-1, 2), text)
 
 
@@ -58,13 +63,11 @@ def _count_coordinates(fields: list[str]) -> int:
         raise ValueError(f"{rest[0]!r} is not a coordinate")
     # Total-Text has don't-care records of one or two points.
     if count % 2 or (count < 6 and not (count and rest in (["#"], ["###"]))):
-        raise ValueError(
-            f"expected x1,y1,…,xn,yn[,text]: three points or more, with commas; found {count} numbers"
-        )
+        raise ValueError(f"expected x1,y1,…,xn,yn[,text]: three points or more; found {count} numbers")
     return count
 
 
 def _instance(polygon: Polygon, text: str) -> Instance:
     text = text.removeprefix("####")  # CTW1500's separator
-    ignore = text.strip('",') == "###"  # also as a spreadsheet quotes and pads it
+    ignore = text.rstrip(",") == "###"
     return Instance(polygon, "" if ignore else text, ignore)

@@ -1,0 +1,122 @@
+"""A second, closer look at text that is too small for the first pass, as on a page or a screenshot."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from jaxtyping import Float, Int, UInt8
+
+from lomt_jax.data.images import Pixels, to_grey
+from lomt_jax.detect.east import MAP_STRIDE
+from lomt_jax.detect.scene import STRIDES, Maps, Scene
+
+AddMaps = Callable[[list[Scene]], list[Scene]]
+
+COMFORTABLE_HEIGHT = 22  # of a word, in pixels
+LEAST_ZOOM = 1.5  # under this, a second pass is not worth its time
+WORDS_IN_PHOTO = 40  # small ones, which earn a photo a second pass
+MAX_PHOTO_SIZE = 2048
+WORDS_IN_PROBE = 3
+PROBE_PIXELS = 16_000_000  # a page is probed at most this finely
+# Tiles compile once and bound memory, however large the page. This shape is also the commonest photo's.
+TILE = np.array([512, 704])
+MARGIN = 32  # of a tile, which only gives context
+SURE = 0.8  # a piece's mean score
+INK_CONTRAST = 20  # grey levels
+
+
+def look_closer(scene: Scene, add_maps: AddMaps) -> Scene:
+    """The scene at a size that suits its small print, or as it is if it has none."""
+    now, full = max(scene.pixels.shape), max(scene.original.shape)
+    if full <= LEAST_ZOOM * now:
+        return scene
+    size = (_is_page(scene.original) and _size_for_page(scene, add_maps)) or _size_for_photo(scene)
+    if size <= LEAST_ZOOM * now:
+        return scene
+    close = Scene.of(scene.original, min(int(size), full))
+    return replace(close, network_maps=_with_large_text(maps_in_tiles(close.pixels, add_maps), scene.maps))
+
+
+def _pieces(
+    score: Float[np.ndarray, "rows columns"],
+) -> tuple[Int[np.ndarray, "rows columns"], Float[np.ndarray, "pieces"], Float[np.ndarray, "pieces"]]:
+    """The score map's pieces, numbered from 1, with the height of each one's text and its mean score."""
+    inside = score > 0.5
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(inside.view(np.uint8))
+    areas, totals = stats[1:, 4], np.bincount(labels[inside], score[inside], count)[1:]
+    # The score map keeps about four tenths of a word's height.
+    return labels, areas / stats[1:, 2:4].max(1) * MAP_STRIDE / 0.4, totals / areas
+
+
+def _size_for_photo(scene: Scene) -> float:
+    _, heights, _ = _pieces(scene.maps.score)
+    if len(heights) < WORDS_IN_PHOTO:
+        return 0
+    return min(max(scene.pixels.shape) * COMFORTABLE_HEIGHT / float(np.median(heights)), MAX_PHOTO_SIZE)
+
+
+def _is_page(original: Pixels) -> bool:
+    """Whether it is mostly one tone. Pixels are picked, since averaging would turn fine print grey."""
+    step = int(np.sqrt(original.size / 30_000)) + 1
+    tones = to_grey(original[::step, ::step])
+    return bool(np.mean(np.abs(tones - np.median(tones)) < INK_CONTRAST) > 0.6)
+
+
+def _size_for_page(scene: Scene, add_maps: AddMaps) -> float:
+    """From one tile where the page is busiest: its print may be too fine for the first pass to see at all."""
+    shape = np.array(scene.original.shape[:2])
+    window = np.minimum(TILE * max(np.sqrt(shape.prod() / PROBE_PIXELS), 1), shape).astype(int)
+    grey, step = to_grey(scene.pixels), scene.to_original[::-1]
+    detail = cv2.absdiff(grey, cv2.blur(grey, (5, 5))).astype(np.float32)
+    busy = cv2.blur(detail, np.ceil(window / step).astype(int)[::-1].tolist())
+    corner = np.unravel_index(busy.argmax(), busy.shape) * step - window / 2
+    top, left = corner.clip(0, shape - window).astype(int)
+    scale = min(*TILE / window, 1)
+    part = Scene.of(scene.original[top : top + window[0], left : left + window[1]], int(window.max() * scale))
+    (probe,) = add_maps([_tile(_framed(part.pixels), MARGIN, MARGIN)])
+    _, heights, scores = _pieces(probe.maps.score)
+    if np.count_nonzero(scores > SURE) < WORDS_IN_PROBE:
+        return 0
+    return shape.max() * scale * COMFORTABLE_HEIGHT / float(np.median(heights[scores > SURE]))
+
+
+def _framed(pixels: Pixels) -> Pixels:
+    """With a margin before it, and enough after it for any tile to be whole."""
+    return cv2.copyMakeBorder(pixels, MARGIN, TILE[0], MARGIN, TILE[1], cv2.BORDER_REPLICATE)
+
+
+def _tile(framed: Pixels, top: int, left: int) -> Scene:
+    pixels = framed[top : top + TILE[0], left : left + TILE[1]]
+    return Scene(pixels, pixels)
+
+
+def maps_in_tiles(pixels: Pixels, add_maps: AddMaps) -> Maps:
+    framed, shape, core = _framed(pixels), np.array(pixels.shape[:2]), TILE - 2 * MARGIN
+    depths = ((), (), (4,), ())
+    maps = Maps(*(np.zeros((*-(-shape // s), *depth), np.float32) for s, depth in zip(STRIDES, depths)))
+    for top in range(0, shape[0], core[0]):
+        tiles = {left: _tile(framed, top, left) for left in range(0, shape[1], core[1])}
+        inked = {left: tile for left, tile in tiles.items() if np.ptp(to_grey(tile.pixels)) > INK_CONTRAST}
+        for left, tile in zip(inked, add_maps(list(inked.values()))):
+            for whole, part, s in zip(maps, tile.maps, STRIDES):
+                place = whole[top // s : (top + core[0]) // s, left // s : (left + core[1]) // s]
+                place[:] = part[MARGIN // s :, MARGIN // s :][: place.shape[0], : place.shape[1]]
+    return maps
+
+
+def _with_large_text(close: Maps, first: Maps) -> Maps:
+    """Headings stay as the first pass saw them, since they outgrow a tile's margins."""
+    zoom = max(close.score.shape) / max(first.score.shape)
+    labels, heights, scores = _pieces(first.score)
+    region: UInt8[np.ndarray, "rows columns"] = np.zeros(labels.shape, np.uint8)
+    for index in np.flatnonzero((heights > max(2 * MARGIN / zoom, COMFORTABLE_HEIGHT)) & (scores > SURE)):
+        distance = cv2.distanceTransform((labels != index + 1).view(np.uint8), cv2.DIST_L2, 3)
+        region |= distance * MAP_STRIDE < 0.45 * heights[index]
+    if not region.any():
+        return close
+    for fine, coarse in zip(close, first._replace(distances=first.distances * zoom)):
+        size = fine.shape[1::-1]
+        inside = cv2.resize(region, size).view(bool)
+        fine[inside] = cv2.resize(coarse, size)[inside]
+    return close
