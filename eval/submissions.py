@@ -10,10 +10,11 @@ import numpy as np
 from lomt_jax.data.datasets import load_dataset
 from lomt_jax.data.formats.fields import numbered_lines
 from lomt_jax.data.label_files import image_key, read_label_files, without_points_and_lines
-from lomt_jax.data.labels import Instance, Polygon
+from lomt_jax.data.labels import Instance
 from lomt_jax.errors import InputError, choose
 from lomt_jax.eval.protocols import PROTOCOLS, Scores, total
 from lomt_jax.files import decode
+from lomt_jax.geometry.polygons import Polygon
 
 
 def read_truth(source: Path, skipped: Counter[str]) -> dict[str, list[Instance]]:
@@ -38,10 +39,8 @@ def read_detections(source: Path) -> dict[str, list[Polygon]]:
     for number, line in numbered_lines(decode(source.read_bytes(), source)):
         try:
             record = json.loads(line)
-            key, polygons = (
-                image_key(record["image"]),
-                [np.array(i["polygon"], float) for i in record["instances"]],
-            )
+            key = image_key(record["image"])
+            polygons = [np.array(i["polygon"], float) for i in record["instances"]]
             if not all(p.ndim == 2 and p.shape[1] == 2 and np.isfinite(p).all() for p in polygons):
                 raise ValueError("a polygon must be a list of [x, y]")
         except (ValueError, KeyError, TypeError, AttributeError) as error:

@@ -10,9 +10,10 @@ from pathlib import Path
 from PIL import Image
 
 from lomt_jax.console import messages, progress_bar
-from lomt_jax.data.images import Pixels, find_images, load_image
+from lomt_jax.data.images import Pixels, find_images, load_image, save_png
 from lomt_jax.detect.results import Detections
 from lomt_jax.errors import InputError
+from lomt_jax.files import write_whole
 from lomt_jax.prefetch import prefetch
 
 Stream = Callable[[Iterator[Pixels], Callable[[Pixels], Pixels]], Iterator[Detections]]
@@ -27,12 +28,12 @@ class Outputs:
 
     def write(self, path: Path, name: str, found: Detections) -> None:
         if self.draw:
-            found.draw().save(self.draw / f"{name}.overlay.png", compress_level=1)
+            save_png(found.draw(), self.draw / f"{name}.overlay.png")
         if self.crops:
             for number, crop in enumerate(found.crops()):
-                Image.fromarray(crop).save(self.crops / f"{name}.crop{number}.png", compress_level=1)
+                save_png(Image.fromarray(crop), self.crops / f"{name}.crop{number}.png")
         if self.icdar:
-            (self.icdar / f"res_{name}.txt").write_bytes(found.to_icdar().encode())
+            write_whole(self.icdar / f"res_{name}.txt", found.to_icdar())
         print(
             json.dumps({"image": str(path), **found.to_dict()}) if self.as_json else _as_text(path, found),
             flush=True,

@@ -55,10 +55,8 @@ def for_inference(network: nnx.Module) -> tuple[nnx.GraphDef, Any]:
     for _, layer in nnx.iter_graph(network):
         if isinstance(layer, Conv):
             kernel: Any = np.asarray(layer.kernel.get_value()) * np.asarray(layer.scale.get_value())
-            layer.kernel, layer.scale = (
-                nnx.Param(winograd.spread(kernel) if layer.uses_winograd() else kernel),
-                None,
-            )
+            layer.kernel = nnx.Param(winograd.spread(kernel) if layer.uses_winograd() else kernel)
+            layer.scale = None
     return devices.replicate(nnx.split(network))
 
 

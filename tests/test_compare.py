@@ -2,15 +2,18 @@ import csv
 import json
 from dataclasses import replace
 
+import jax
 import numpy as np
 import pytest
 from scipy import stats
 
 from lomt_jax import Detector, InputError, optim
 from lomt_jax.data.datasets import load_dataset
+from lomt_jax.eval.bench import commands
 from lomt_jax.eval.compare import compare, comparison
 from lomt_jax.eval.compare.map_cache import cached_scenes
 from lomt_jax.eval.compare.methods import SWEEPS, parse_grids
+from lomt_jax.eval.compare.problem import Problem
 from lomt_jax.eval.compare.problems import function_problem
 from lomt_jax.eval.compare.statistics import holm, rank
 from lomt_jax.eval.compare.trials import Runner, runs_at_once
@@ -54,6 +57,20 @@ def test_a_memory_bound_changes_the_chunks_but_not_the_results():
     assert small[0].cost.shape == (3, 1) and (small[0].cost != small[2].cost).any()
 
 
+def test_a_batch_of_hybrids_evaluates_only_what_it_counts():
+    seen = []
+
+    def cost(x):
+        jax.debug.callback(seen.append, x)
+        return (x**2).sum()
+
+    problem = Problem("counted", cost, optim.Box(-np.ones(2), np.ones(2)))
+    settings = [optim.with_settings(optim.by_name("hybrid"), learning_rate=rate) for rate in (0.1, 0.2)]
+    Runner(problem, settings, 200, 2)(problem, settings, [0])
+    jax.effects_barrier()
+    assert 2 * 100 < len(seen) <= 2 * 200
+
+
 def test_an_interrupted_comparison_resumes_and_another_is_kept_out(tmp_path, monkeypatch):
     run, ran = comparison._run, []
 
@@ -77,6 +94,8 @@ def test_an_interrupted_comparison_resumes_and_another_is_kept_out(tmp_path, mon
     with pytest.raises(InputError, match="another run"):
         compare(SPHERE, ["pso"], **call)
     assert (tmp_path / "results.json").read_bytes() == before
+    (tmp_path / "parts/0-1.npz").write_bytes(b"PK\x03\x04 cut short")
+    assert "0-1.npz is damaged" in compare(SPHERE, ["pso", "de"], **call)["failures"]["de"]
 
 
 def test_names_stay_text_in_the_page_and_the_table(tmp_path):
@@ -159,3 +178,11 @@ def test_bench_times_the_pipelines(lomt, scenes):
     ran = lomt("bench", "--only", "detect,read,swt", "--data", scenes, "--images", 1, "--json")
     rows = {row["case"].split()[0].strip(","): row["seconds"] for row in json.loads(ran.out)}
     assert {"detect", "network", "read", "swt"} <= rows.keys() and min(rows.values()) > 0
+
+
+def test_bench_times_whole_commands_and_says_when_one_fails(lomt, monkeypatch):
+    monkeypatch.setattr(commands, "COMMANDS", ["score scenes scenes"])
+    (row,) = json.loads(lomt("bench", "--only", "commands", "--json").out)
+    assert row["seconds"] > 0 and "the first time" in row["notes"]
+    monkeypatch.setattr(commands, "COMMANDS", ["score scenes nowhere"])
+    assert "nowhere: No such file" in lomt("bench", "--only", "commands").err

@@ -11,7 +11,7 @@ from lomt_jax import Detector, optim
 from lomt_jax.batch import output_names
 from lomt_jax.data.datasets import load_dataset
 from lomt_jax.data.labels import Instance
-from lomt_jax.data.synthetic import Arc, draw_text
+from lomt_jax.data.synthetic import Arc, draw_text, render_page
 from lomt_jax.detect.mser import find_characters
 from lomt_jax.detect.scene import Maps, Scene
 from lomt_jax.detect.small_print import maps_in_tiles
@@ -63,6 +63,12 @@ def test_no_text_gives_an_empty_list(preset):
         assert found.polygons.shape == (0, 14, 2) and found.to_dict()["instances"] == []
 
 
+@pytest.mark.parametrize(("suffix", "mode"), [("jpg", "CMYK"), ("jpg", "L"), ("webp", "RGB"), ("gif", "P")])
+def test_lossy_formats_give_the_same_polygons(detector, sign, tmp_path, suffix, mode):
+    Image.fromarray(sign[0]).convert(mode).save(path := tmp_path / f"café sign.{suffix}")
+    assert iou([Instance(p) for p in detector(sign[0]).polygons], detector(path).polygons, 0.85).hmean == 1
+
+
 def test_polygons_are_in_the_originals_pixels(detector, sign):
     large = Image.fromarray(sign[0]).resize((704 * 5, 480 * 5))
     assert iou([Instance(5 * word.polygon) for word in sign[1]], detector(large).polygons).hmean == 1
@@ -84,6 +90,12 @@ def test_print_too_fine_for_the_first_pass_is_found_and_a_heading_stays_whole(de
     scores = iou(words, found := detector(page).polygons)
     assert scores.hmean > 0.95 and iou(words[:1], found).recall == 1
     assert iou(words, detector.with_preset(zooms=False)(page).polygons).recall < 0.2
+
+
+def test_a_page_of_2000_words_loses_none(detector):
+    page, words = render_page(2000)
+    scores = iou(words, detector(page).polygons)
+    assert len(words) == 2000 and scores.recall > 0.98 and scores.precision > 0.98
 
 
 def test_tiles_join_without_a_seam():

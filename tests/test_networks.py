@@ -83,6 +83,25 @@ def test_wrong_or_damaged_weights_are_refused_by_name(tmp_path):
         weights.load(Icmn, tmp_path / "cut.safetensors")
 
 
+@pytest.mark.parametrize(
+    ("header", "value", "cause"),
+    [
+        ("{", 1, "cannot read"),
+        ({"config": {"layers": 3}}, 1, "architecture"),
+        ({"config": {"hog": "other"}}, 1, "architecture"),
+        ({"config": {"hidden": 3}}, 1, "do not fit"),
+        ({}, np.nan, "not finite"),
+    ],
+)
+def test_weights_that_cannot_be_right_are_refused(tmp_path, header, value, cause):
+    tensors = {"hidden.kernel": np.full((36, 10), value, np.float16), "output.kernel": np.ones((10, 43))}
+    if isinstance(header, dict):
+        header = json.dumps({"version": 1, "model": "CharNet", "config": {}, **header})
+    save_file(tensors, tmp_path / "weights.safetensors", {"lomt_jax": header})
+    with pytest.raises(InputError, match=rf"weights\.safetensors: .*{cause}"):
+        weights.load(CharNet, tmp_path)
+
+
 def test_shipped_weights_stay_small():
     sizes = [path.stat().st_size for path in weights.shipped("east").parent.glob("*.safetensors")]
     assert len(sizes) == 5 and max(sizes) < 15e6 and sum(sizes) < 30e6

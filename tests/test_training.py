@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from dataclasses import replace
 
@@ -6,15 +7,18 @@ import jax
 import numpy as np
 import pytest
 import shapely
+from flax import nnx
 from PIL import Image
 from safetensors.numpy import load_file
 
 from lomt_jax import InputError, Reader, weights
+from lomt_jax.checkpoints import Checkpoints
 from lomt_jax.data.datasets import load_dataset
 from lomt_jax.data.labels import Instance
 from lomt_jax.data.lettering import bundled_fonts, typeset
 from lomt_jax.detect.east import East, EastOutput
 from lomt_jax.detect.proposals import Components, RotatedBoxes
+from lomt_jax.detect.resnet import BACKBONES
 from lomt_jax.detect.scene import Maps, Scene
 from lomt_jax.eval.protocols import iou
 from lomt_jax.geometry.polygons import box_corners, rotation
@@ -105,6 +109,48 @@ def test_minutes_stop_a_run_with_a_checkpoint(lomt, scenes, tmp_path):
     )
     assert ran.status == 0 and log_of(tmp_path)[-1]["step"] == 1 and (tmp_path / "checkpoints/1").is_dir()
     assert dict(weights.load(East, tmp_path).config)["backbone"] == "tiny"
+
+
+def test_a_run_resumes_after_the_shipped_weights_have_changed_their_backbone(scenes, tmp_path):
+    train_east([scenes], tmp_path, TINY, minutes=0)
+    record = json.loads((tmp_path / "run.json").read_text())
+    record["settings"]["start"] = "shipped"
+    del record["settings"]["teacher"]  # as 0.1.0 wrote it
+    (tmp_path / "run.json").write_text(json.dumps(record))
+    resumed = train_east([scenes], tmp_path, replace(TINY, backbone=None, start="shipped"), minutes=0)
+    assert (
+        log_of(tmp_path)[-1]["step"] == 2 and dict(weights.load(East, resumed).config)["backbone"] == "tiny"
+    )
+
+
+def test_a_cheaper_front_learns_to_imitate_its_teacher_and_the_rest_is_kept(scenes, tmp_path, monkeypatch):
+    monkeypatch.setitem(BACKBONES, "cheap", replace(BACKBONES["tiny"], pools=False))
+    weights.save(East("tiny", rngs=nnx.Rngs(5)), teacher := tmp_path / "teacher.safetensors")
+    recipe = replace(TINY, backbone="cheap", teacher=str(teacher), steps=40)
+    before, after = load_file(teacher), load_file(train_east([scenes], tmp_path / "run", recipe))
+    first, last = log_of(tmp_path / "run")
+    assert last["stride 8"] < 0.8 * first["stride 8"]
+    changed = [name for name in before if (before[name] != after[name]).any()]
+    assert changed and all(re.match(r"backbone\.(stem|stages\.[01])", name) for name in changed)
+    with pytest.raises(InputError, match="no layer that fits"):
+        starting_network(replace(recipe, backbone=None), 0)
+
+
+def test_a_full_disk_gives_one_line_and_leaves_the_last_checkpoint(tmp_path, capfd):
+    resource = pytest.importorskip("resource")
+    checkpoints, state = Checkpoints(tmp_path, {}), list(jax.random.normal(jax.random.key(0), (20, 50_000)))
+    checkpoints.save(1, state)
+    capfd.readouterr()
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, limits[1]))
+    try:
+        with pytest.raises(InputError, match="cannot save step 2"):
+            checkpoints.save(2, state[::-1])
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert not capfd.readouterr().err
+    step, restored = Checkpoints(tmp_path, {}).restore(state[::-1])
+    assert step == 1 and np.array_equal(restored, state)
 
 
 def test_the_default_recipe_starts_from_the_shipped_weights():

@@ -36,7 +36,6 @@ CACHED_IMAGES = 2500
 class Recipe:
     backbone: str | None = None  # by default, that of the starting weights
     start: str = "shipped"  # "shipped", "imagenet", "random", or a weights file
-    teacher: str | None = None  # weights with a costlier front, to start from and imitate
     steps: int = 5_000
     batch: int = 12
     crop: int = 256
@@ -48,6 +47,7 @@ class Recipe:
     rendered: float = 0.08  # share of crops with rendered text
     checkpoint_every: int = 250
     validate_every: int = 1000
+    teacher: str | None = None  # weights with a costlier front, to start from and imitate
 
 
 RECIPES = {
@@ -94,7 +94,7 @@ def starting_network(recipe: Recipe, seed: int) -> East:
 
 
 def _backbone_of(network: East) -> str:
-    return dict(network.config)["backbone"]
+    return str(dict(network.config)["backbone"])
 
 
 class Crops:

@@ -60,6 +60,10 @@ def detected_parts(outlines: np.ndarray, instances: Sequence[Instance]) -> list[
     return parts
 
 
+def _mirrored(instances: Sequence[Instance], mirror: tuple[int, int]) -> list[Instance]:
+    return [replace(instance, polygon=instance.polygon * mirror) for instance in instances]
+
+
 def _scenes_of_parts(
     datasets: Sequence[Dataset], real_images: int, seed: int
 ) -> Iterator[tuple[list[Part], int]]:
@@ -67,19 +71,13 @@ def _scenes_of_parts(
     for dataset in datasets:
         for sample in dataset.samples:
             for mirror in MIRRORS:
-                instances = [replace(i, polygon=i.polygon * mirror) for i in sample.instances]
-                yield cut(rng, instances, dataset.unit), 1
+                yield cut(rng, _mirrored(sample.instances, mirror), dataset.unit), 1
         if photos := [sample for sample in dataset.samples if sample.image][:real_images]:
             detector = suited_to(Detector.load(), dataset, lines=False).with_preset(merge_words=None)
             for sample, found in detect_all(detector, replace(dataset, samples=photos)):
                 for mirror in MIRRORS:
                     outlines = np.reshape([to_outline(p * mirror) for p in found.polygons], (-1, VERTICES, 2))
-                    yield (
-                        detected_parts(
-                            outlines, [replace(i, polygon=i.polygon * mirror) for i in sample.instances]
-                        ),
-                        REAL_WEIGHT,
-                    )
+                    yield detected_parts(outlines, _mirrored(sample.instances, mirror)), REAL_WEIGHT
 
 
 def train_icmn(

@@ -73,9 +73,8 @@ def fit(task: Task, timetable: Timetable, out: Path, seed: int = 0) -> Path:
         updates, optimizer = task.optimizer.update(gradients, state.optimizer, state.parameters)
         parameters = optax.apply_updates(state.parameters, updates)
         share = jnp.maximum(1 - task.averaging, 9 / (9 + step))  # forgets the start quickly
-        return State(
-            parameters, optax.incremental_update(parameters, state.average, share), optimizer
-        ), losses
+        average = optax.incremental_update(parameters, state.average, share)
+        return State(parameters, average, optimizer), losses
 
     def export() -> Any:
         model = nnx.merge(graph, *devices.to_local((frozen, state.average)))

@@ -100,10 +100,8 @@ class Strips:
         """Strips, and their symbols padded with zeros."""
         width = int(rng.choice(list(WIDTH_SHARES), p=list(WIDTH_SHARES.values())))
         rows = 8 * max(round(self.pixels / (8 * HEIGHT * width)), 1)  # a multiple of the usual device counts
-        strips, labels = (
-            np.empty((rows, HEIGHT, width), np.uint8),
-            np.zeros((rows, min(width // 6, MAX_LETTERS)), np.int32),
-        )
+        strips = np.empty((rows, HEIGHT, width), np.uint8)
+        labels = np.zeros((rows, min(width // 6, MAX_LETTERS)), np.int32)
         for strip, label in zip(strips, labels):
             is_real = self.real[width] and rng.random() < REAL_SHARE
             strip[:], text = (

@@ -8,7 +8,7 @@ from lomt_jax.console import messages
 from lomt_jax.data.datasets import load_dataset
 from lomt_jax.data.labels import Dataset
 from lomt_jax.errors import choose
-from lomt_jax.eval.bench import optimizers, pipeline, shape
+from lomt_jax.eval.bench import commands, optimizers, pipeline, shape
 from lomt_jax.eval.bench.timing import Row
 from lomt_jax.eval.compare.shape import rendered_dataset
 
@@ -17,12 +17,15 @@ ON_IMAGES: dict[str, Callable[[Dataset], Iterator[Row]]] = {
     "shape": shape.shape_fit,
     "read": pipeline.reading,
     "swt": pipeline.stroke_widths,
+    "folders": commands.folders,
 }
-ON_NUMBERS: dict[str, Callable[[], Iterator[Row]]] = {
+WITHOUT_DATA: dict[str, Callable[[], Iterator[Row]]] = {
+    "pages": pipeline.pages,
+    "commands": commands.commands,
     "optim": optimizers.generations,
     "grouping": optimizers.grouping,
 }
-SUITES = {**ON_IMAGES, **ON_NUMBERS}
+SUITES = {**ON_IMAGES, **WITHOUT_DATA}
 
 
 def run(suites: Iterable[str] = SUITES, data: Sequence[Path] = (), images: int | None = None) -> list[Row]:
@@ -33,8 +36,8 @@ def run(suites: Iterable[str] = SUITES, data: Sequence[Path] = (), images: int |
     datasets = [load_dataset(path) for path in data]
     for name in suites:
         messages.print(f"timing {name}")
-        if name in ON_NUMBERS:
-            rows += ON_NUMBERS[name]()
+        if name in WITHOUT_DATA:
+            rows += WITHOUT_DATA[name]()
             continue
         for dataset in datasets or [rendered_dataset("text", 0)]:
             if name == "read" or not dataset.cropped:

@@ -97,11 +97,8 @@ def generations() -> Iterator[Row]:
         ours, peers = np.exp(np.log([(row.seconds, row.peer_seconds or 0) for row in some]).mean(0))
         yield Row(f"{name}, geometric mean", ours, "evosax", peers)
     if installed("pyswarms"):
-        swarm, bounds, steps = (
-            optim.pso(particles=32),
-            optim.Box(np.full(20, -REACH), np.full(20, REACH)),
-            1000,
-        )
+        swarm, steps = optim.pso(particles=32), 1000
+        bounds = optim.Box(np.full(20, -REACH), np.full(20, REACH))
         pyswarms_best(_sphere, swarm, bounds, 1, 0)
         theirs, _ = once(lambda: [pyswarms_best(_sphere, swarm, bounds, steps, seed) for seed in range(32)])
         yield Row(rows[1].case, rows[1].seconds, "pyswarms", theirs / steps)

@@ -11,14 +11,16 @@ import numpy as np
 from lomt_jax.console import percent
 from lomt_jax.data.crops import labelled_crops
 from lomt_jax.data.labels import Dataset, Sample
+from lomt_jax.data.synthetic import render_page
 from lomt_jax.detect.detector import BATCH_IMAGES, Detector
 from lomt_jax.detect.scene import Scene
-from lomt_jax.eval.bench.timing import Row, installed, once, warm
+from lomt_jax.eval.bench.timing import Row, duration, installed, once, warm
 from lomt_jax.eval.protocols import iou, total
 from lomt_jax.recognize.decoding import fold
 from lomt_jax.recognize.reader import Reader
 
 SWT_IMAGES = 32
+PAGE_WORDS = (250, 2000, 8000)
 
 
 @cache
@@ -73,6 +75,16 @@ def _stages(detector: Detector, samples: list[Sample]) -> Iterator[Row]:
         timed("after the network", detector.detect, timed("network", detector.add_maps, scenes))
     for stage, spent in seconds.items():
         yield Row(f"  {stage}", spent / len(samples), notes=f"{spent / seconds.total():.0%} when run in turn")
+
+
+def pages() -> Iterator[Row]:
+    """Rendered pages of one size of print, from pixels to polygons."""
+    detector = Detector.load()
+    for count in PAGE_WORDS:
+        page, words = render_page(count)
+        seconds, found = warm(partial(detector, page), repeats=1)
+        notes = f"{duration(seconds / count)} a word; {iou(words, found.polygons).matched} found"
+        yield Row(f"detect, a page of {count} words", seconds, notes=notes)
 
 
 def reading(dataset: Dataset) -> Iterator[Row]:

@@ -56,9 +56,8 @@ def plain_fit(patch: Patch, rng: np.random.Generator, iterations: int = 20) -> F
     x[0] = 0
     velocity, best, best_costs = np.zeros_like(x), x.copy(), np.array([cost(row) for row in x])
     for _ in range(iterations):
-        pulls = SWARM.c1 * rng.random(x.shape) * (best - x) + SWARM.c2 * rng.random(x.shape) * (
-            best[best_costs.argmin()] - x
-        )
+        (r1, r2), leader = rng.random((2, *x.shape)), best[best_costs.argmin()]
+        pulls = SWARM.c1 * r1 * (best - x) + SWARM.c2 * r2 * (leader - x)
         velocity = SWARM.inertia * velocity * (abs(x) < 1) + pulls
         x = (x + velocity).clip(-1, 1)
         costs = np.array([cost(row) for row in x])

@@ -70,11 +70,8 @@ def _rendered_letters(seed: int) -> list[LabelledCrop]:
         line = typeset(letter, pick(rng, fonts))
         left, top, right, bottom = (line.boxes[0] + rng.integers(1, 5, 4) * (-1, -1, 1, 1)).astype(int)
         ink = line.ink[top:bottom, left:right]
-        letters.append(
-            LabelledCrop(
-                (200 - 0.6 * ink + rng.normal(0, 8, ink.shape)).clip(0, 255).astype(np.uint8), letter, True, 0
-            )
-        )
+        grey = (200 - 0.6 * ink + rng.normal(0, 8, ink.shape)).clip(0, 255).astype(np.uint8)
+        letters.append(LabelledCrop(grey, letter, True, 0))
     return letters
 
 
@@ -114,11 +111,8 @@ def char_problems(parts: Sequence[str], data: Sequence[Path] = ()) -> list[Probl
         words = [dataset for dataset in tested if any(sample.lexicon for sample in dataset.samples)]
         tests = {f"accuracy on {d.name}": letters for d in tested if (letters := letters_of([d]))}
     else:
-        training, validation, tests = (
-            _rendered_letters(0),
-            _rendered_letters(1),
-            {"test accuracy": _rendered_letters(2)},
-        )
+        training, validation = _rendered_letters(0), _rendered_letters(1)
+        tests = {"test accuracy": _rendered_letters(2)}
     models: dict[str, tuple[nnx.Module, Callable, int, str]] = {
         "hog": (CharNet(rngs=nnx.Rngs(0)), features, 90_300, "The 36-10-43 network on HOG features"),
         "cnn": (SmallCnn(rngs=nnx.Rngs(0)), _windows, 9_300, "A small CNN on 16×16 pixels"),

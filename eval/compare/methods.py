@@ -62,10 +62,8 @@ class Method:
                 k: [v * problem.step_size for v in values] if k == "learning_rate" else values
                 for k, values in sweep.items()
             }
-        base, settings = (
-            self.optimizer(particles),
-            [dict(zip(grid, values)) for values in product(*grid.values())],
-        )
+        base = self.optimizer(particles)
+        settings = [dict(zip(grid, values)) for values in product(*grid.values())]
         return [(setting, problem.adapt(optim.with_settings(base, **setting))) for setting in settings]
 
     def identity(self) -> str:

@@ -71,10 +71,8 @@ def _spread(values: list[float]) -> float:
 
 
 def main_table(problem: dict[str, Any]) -> tuple[list[str], list[list[str]]]:
-    test, measures = (
-        problem["tests"]["cost"],
-        list(next(iter(problem["methods"].values()))["measures_by_seed"]),
-    )
+    test = problem["tests"]["cost"]
+    measures = list(next(iter(problem["methods"].values()))["measures_by_seed"])
     rows = []
     for name, method in problem["methods"].items():
         costs, p = method["cost_by_seed"], test["against_best"].get(name)
@@ -120,10 +118,8 @@ def _section(problem: dict[str, Any], figures: list[str]) -> list[str]:
     ]
     body.append(table(["", *methods], timings))
     for measure, test in problem["tests"].items():
-        order, p = (
-            list(test["mean_ranks"]),
-            {(pair["better"], pair["worse"]): pair["p_holm"] for pair in test["pairs"]},
-        )
+        order = list(test["mean_ranks"])
+        p = {(pair["better"], pair["worse"]): pair["p_holm"] for pair in test["pairs"]}
         friedman = "not defined" if test["friedman_p"] is None else f"{test['friedman_p']:.2g}"
         rows = [
             [a, f"{test['mean_ranks'][a]:.2f}", *(f"{p[a, b]:.2g}" if (a, b) in p else "" for b in order[1:])]
@@ -149,10 +145,8 @@ def convergence(trials: dict[str, Trials], methods: dict[str, Any]) -> str:
     lowest = []
     for index, (name, found) in enumerate(trials.items()):
         curves = np.where(np.isfinite(found.history), found.history, np.nan).mean(1)
-        (low, middle, high), spent = (
-            np.percentile(curves, [25, 50, 75], axis=0),
-            found.evaluations.mean((0, 1)),
-        )
+        low, middle, high = np.percentile(curves, [25, 50, 75], axis=0)
+        spent = found.evaluations.mean((0, 1))
         colour, label = colormaps["tab20"](2 * index % 20 + index // 10), name.replace("$", r"\$")
         for axes, x in (
             (by_evaluations, spent),

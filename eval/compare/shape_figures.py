@@ -60,14 +60,10 @@ def _record(optimizer: optim.Optimizer, patch: Patch, evaluations: int) -> tuple
 def illustrate(
     proposals: "Proposals", finals: dict[str, tuple[optim.Optimizer, Any]], evaluations: int
 ) -> list[str]:
-    start, polygons = (
-        proposals.patches.start,
-        {name: proposals.polygons(x[0]) for name, (_, x) in finals.items()},
-    )
-    interest = np.minimum(np.ptp(start.headings, axis=1), 2) * np.minimum(
-        start.half_widths[:, 0], 20
-    )  # large and bent
-    chosen = np.argsort(-interest)[:EXAMPLES]
+    start = proposals.patches.start
+    polygons = {name: proposals.polygons(x[0]) for name, (_, x) in finals.items()}
+    bent, large = np.minimum(np.ptp(start.headings, axis=1), 2), np.minimum(start.half_widths[:, 0], 20)
+    chosen = np.argsort(-bent * large)[:EXAMPLES]
     photos = [proposals.samples[proposals.image[index]].pixels() for index in chosen]
     views = [_CloseUp(photo, polygons["start"][index], 250, 160) for photo, index in zip(photos, chosen)]
     figures = [html_page.element("h3", "Fitted outlines of three curved words")]
@@ -81,10 +77,8 @@ def illustrate(
         outlines, costs = _record(
             finals[swarms[0]][0], jax.tree.map(itemgetter(index), proposals.patches), evaluations
         )
-        outlines, view = (
-            outlines * proposals.scale[index],
-            _CloseUp(photos[0], polygons["start"][index], 640, 400),
-        )
+        outlines = outlines * proposals.scale[index]
+        view = _CloseUp(photos[0], polygons["start"][index], 640, 400)
         frames = [
             Image.fromarray(
                 view.draw((outlines[rows[-40:]], YELLOW), (outlines[[costs[: rows[-1] + 1].argmin()]], GREEN))

@@ -9,7 +9,7 @@ from lomt_jax.cli import options
 def bench(
     more: options.MoreData = None,
     only: Annotated[
-        str | None, Option(help="Some of detect, shape, read, swt, optim and grouping, with commas.")
+        str | None, Option(help="Some of detect,shape,read,swt,folders,pages,commands,optim,grouping.")
     ] = None,
     data: options.Data = None,
     images: Annotated[int | None, Option(min=1, help="Use only this many images of each data set.")] = None,

@@ -12,6 +12,7 @@ from jaxtyping import UInt8
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from lomt_jax.errors import InputError
+from lomt_jax.files import write_whole
 
 Pixels = UInt8[np.ndarray, "height width 3"]
 Grey = UInt8[np.ndarray, "height width"]
@@ -36,7 +37,7 @@ def load_image(source: ImageSource, *, upright: bool = True) -> Pixels:
         return _pixels(_from_array(np.asarray(source)), upright=False)
     except UnidentifiedImageError as error:
         raise InputError(f"{name}: not an image in a known format") from error
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+    except (OSError, ValueError, SyntaxError, RuntimeError, Image.DecompressionBombError) as error:
         raise InputError(f"{name}: {getattr(error, 'strerror', None) or error}") from error
 
 
@@ -89,6 +90,11 @@ def resize(pixels: np.ndarray, width: int, height: int) -> np.ndarray:
             pixels, (pixels.shape[1] // 2, pixels.shape[0] // 2), interpolation=cv2.INTER_AREA
         )
     return cv2.resize(pixels, (width, height), interpolation=cv2.INTER_LINEAR)
+
+
+def save_png(image: Image.Image, path: Path) -> None:
+    image.save(content := io.BytesIO(), "png", compress_level=1)
+    write_whole(path, content.getvalue())
 
 
 def is_image(path: Path) -> bool:

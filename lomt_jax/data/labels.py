@@ -11,8 +11,8 @@ from jaxtyping import Float
 
 from lomt_jax.data.images import Pixels, load_image
 from lomt_jax.errors import InputError
+from lomt_jax.geometry.polygons import Polygon
 
-Polygon = Float[np.ndarray, "vertices 2"]
 Unit = Literal["word", "line", "char"]
 
 

@@ -1,6 +1,5 @@
 """Seeded scenes of curved text, with exact polygons, character boxes and transcriptions."""
 
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,7 +10,7 @@ import shapely
 from jaxtyping import Float
 from PIL import Image
 
-from lomt_jax.data.images import Pixels
+from lomt_jax.data.images import Pixels, save_png
 from lomt_jax.data.labels import Instance
 from lomt_jax.data.lettering import FONT_SIZE, LINE_HEIGHT, Line, bundled_fonts, pick, random_word, typeset
 from lomt_jax.files import write_whole
@@ -159,12 +158,22 @@ def render_scene(
     return canvas, instances
 
 
+def render_page(words: int, seed: int = 0, size: int = 24) -> tuple[Pixels, list[Instance]]:
+    """Black print on a white page that is as large as the words need."""
+    rng, in_line = np.random.default_rng(seed), max(round(np.sqrt(words / 4)), 1)
+    texts = [random_word(rng).lower() for _ in range(words)]
+    lines = [" ".join(texts[first : first + in_line]) for first in range(0, words, in_line)]
+    width, leading = size * (3 * max(map(len, lines)) // 4 + 2), 3 * size // 2
+    page = np.full((leading * (len(lines) + 1), width, 3), 255, np.uint8)
+    arcs = (Arc((width / 2, leading * (row + 1)), size) for row in range(len(lines)))
+    return page, [word for line, arc in zip(lines, arcs) for word in draw_text(page, line, arc)]
+
+
 def write_dataset(folder: Path, images: int, seed: int = 0, width: int = 640, height: int = 480) -> None:
     """Rendered scenes, as a plain folder of images with one polygon file each."""
     folder.mkdir(parents=True, exist_ok=True)
     for index in range(images):
         pixels, instances = render_scene(np.random.default_rng([seed, index]), width, height)
-        Image.fromarray(pixels).save(content := io.BytesIO(), "png", compress_level=1)
-        write_whole(folder / f"scene{index}.png", content.getvalue())
+        save_png(Image.fromarray(pixels), folder / f"scene{index}.png")
         lines = [",".join([*(f"{v:.2f}" for v in i.polygon.ravel()), i.text]) + "\n" for i in instances]
         write_whole(folder / f"scene{index}.txt", "".join(lines))

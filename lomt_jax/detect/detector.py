@@ -67,12 +67,10 @@ class Detector:
 
     def with_icmn(self, weights: str | os.PathLike[str] | None) -> "Detector":
         """With other weights for merging lines or words, whichever this detector finds."""
+        if weights is None:
+            return self
         name, usual = ("merge_lines", LINES) if self.lines else ("merge_words", WORDS)
-        return (
-            self
-            if weights is None
-            else self.with_preset(**{name: replace(getattr(self.preset, name) or usual, weights=weights)})
-        )
+        return self.with_preset(**{name: replace(getattr(self.preset, name) or usual, weights=weights)})
 
     @classmethod
     def load(

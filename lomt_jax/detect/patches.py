@@ -60,9 +60,8 @@ def make_patch(proposal: Proposal, start: Start) -> Patch:
     characters, weights = np.zeros((MAX_CHARACTERS, 2)), np.zeros(MAX_CHARACTERS)
     density = 1.0
     if count := min(len(start.characters), MAX_CHARACTERS):
-        characters[:count] = (
-            start.characters[np.arange(count) * len(start.characters) // count] - origin
-        ) @ axes.T
+        thinned = start.characters[np.arange(count) * len(start.characters) // count]
+        characters[:count] = (thinned - origin) @ axes.T
         weights[:count] = 1 / count
         density = max(cv2.mean(proposal.mask, proposal.inside_box())[0], 0.01)
 

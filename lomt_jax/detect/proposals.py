@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from jaxtyping import Float, UInt8
+from jaxtyping import Bool, Float, UInt8
 
 from lomt_jax.detect.east import BOX_STRIDE, MAP_STRIDE, SHRINK
 from lomt_jax.detect.nms import locality_aware_nms
@@ -62,6 +62,10 @@ def _window(low: np.ndarray, high: np.ndarray, shape: tuple[int, ...]) -> Window
     return slice(int(top), int(bottom)), slice(int(left), int(right))
 
 
+def distances_to(region: Bool[np.ndarray, "rows columns"]) -> Float[np.ndarray, "rows columns"]:
+    return cv2.distanceTransform((~region).view(np.uint8), cv2.DIST_L2, 3)
+
+
 def _shrunk_by(area: float, perimeter: float) -> float:
     """Undo the training target: the margin m of a box for which m = SHRINK × area / perimeter."""
     a, b = 8 - 4 * SHRINK, (1 - SHRINK) * perimeter
@@ -97,9 +101,7 @@ class Components:
             window = _window(
                 corner - self.reach[1] * margin, corner + size + self.reach[1] * margin, score.shape
             )
-            distance = cv2.distanceTransform(
-                (labels[window] != label).view(np.uint8), cv2.DIST_L2, 3
-            ) / np.float32(margin)
+            distance = distances_to(labels[window] == label) / np.float32(margin)
             owner[window][distance < nearest[window]] = label
             np.minimum(nearest[window], distance, out=nearest[window])
             found.append((label, confidence, window))

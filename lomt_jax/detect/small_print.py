@@ -9,6 +9,7 @@ from jaxtyping import Float, Int, UInt8
 
 from lomt_jax.data.images import Pixels, to_grey
 from lomt_jax.detect.east import MAP_STRIDE
+from lomt_jax.detect.proposals import distances_to
 from lomt_jax.detect.scene import STRIDES, Maps, Scene
 
 AddMaps = Callable[[list[Scene]], list[Scene]]
@@ -111,8 +112,7 @@ def _with_large_text(close: Maps, first: Maps) -> Maps:
     labels, heights, scores = _pieces(first.score)
     region: UInt8[np.ndarray, "rows columns"] = np.zeros(labels.shape, np.uint8)
     for index in np.flatnonzero((heights > max(2 * MARGIN / zoom, COMFORTABLE_HEIGHT)) & (scores > SURE)):
-        distance = cv2.distanceTransform((labels != index + 1).view(np.uint8), cv2.DIST_L2, 3)
-        region |= distance * MAP_STRIDE < 0.45 * heights[index]
+        region |= distances_to(labels == index + 1) * MAP_STRIDE < 0.45 * heights[index]
     if not region.any():
         return close
     for fine, coarse in zip(close, first._replace(distances=first.distances * zoom)):

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import shapely
-from jaxtyping import Bool, Float, Int, UInt8
+from jaxtyping import Bool, Float, Int
 
-from lomt_jax.data.images import Pixels, resize, to_grey
+from lomt_jax.data.images import Grey, Pixels, resize, to_grey
 from lomt_jax.detect.proposals import Proposal
 from lomt_jax.detect.scene import Scene
 from lomt_jax.detect.stroke_width import Edges, join_strokes, stroke_widths
@@ -47,12 +47,7 @@ def stroke_regions(pixels: Pixels, edges: Edges, dark_text: bool, tolerance: flo
     corners = np.full((4, len(area)), max(widths.shape))
     for corner, values in zip(corners, (columns, rows, -columns, -rows)):
         np.minimum.at(corner, label, values)
-    left, top, right, bottom = (
-        corners[0] - 1,
-        corners[1] - 1,
-        2 - corners[2],
-        2 - corners[3],
-    )  # with the edges
+    (left, top), (right, bottom) = corners[:2] - 1, 2 - corners[2:]  # with the edges
     values = widths[rows, columns]
     stroke, colour = mean(values), np.stack([mean(channel) for channel in pixels[rows, columns].T], -1)
     sums = cv2.integral(pixels, sdepth=cv2.CV_64F)
@@ -196,7 +191,7 @@ class StrokeWords:
         return [Proposal(score, no_mask, origin, box_corners(*_around(letters))) for score, letters in words]
 
 
-def characters_of_word(crop: UInt8[np.ndarray, "height width"]) -> list[UInt8[np.ndarray, "rows columns"]]:
+def characters_of_word(crop: Grey) -> list[Grey]:
     """The letters of a level word, from left to right."""
     scaled = resize(crop, int(np.clip(64 * crop.shape[1] / crop.shape[0], 1, 4096)), 64)
     grey = np.pad(cv2.normalize(scaled, scaled, 0, 255, cv2.NORM_MINMAX), 8, mode="edge")

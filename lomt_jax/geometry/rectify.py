@@ -17,9 +17,9 @@ def _interpolation(columns: int) -> Float[np.ndarray, "columns 7"]:
     t = (place - k)[:, None]
     nodes = np.eye(NODES)
     slopes = np.gradient(nodes, axis=0, edge_order=2)
-    return (1 - t) ** 2 * ((1 + 2 * t) * nodes[k] + t * slopes[k]) + t**2 * (
-        (3 - 2 * t) * nodes[k + 1] + (t - 1) * slopes[k + 1]
-    )
+    leaving = (1 + 2 * t) * nodes[k] + t * slopes[k]
+    arriving = (3 - 2 * t) * nodes[k + 1] + (t - 1) * slopes[k + 1]
+    return (1 - t) ** 2 * leaving + t**2 * arriving
 
 
 def straighten(
@@ -38,10 +38,8 @@ def straighten(
     window, source = pixels[low[1] : high[1], low[0] : high[0]], source - low
     if thickness > 1.5 * height:  # shrink first, against aliasing
         smaller = np.maximum((high - low) * height / thickness, 1).round().astype(int)
-        window, source = (
-            cv2.resize(window, smaller.tolist(), interpolation=cv2.INTER_AREA),
-            source * smaller / (high - low),
-        )
+        window = cv2.resize(window, smaller.tolist(), interpolation=cv2.INTER_AREA)
+        source = source * smaller / (high - low)
     return cv2.remap(
         window, (source - 0.5).astype(np.float32), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
     )

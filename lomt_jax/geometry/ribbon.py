@@ -55,10 +55,8 @@ class Ribbon(NamedTuple):
         cos, sin = jnp.cos(headings), jnp.sin(headings)
         dx, dy = cos[1:] + cos[:-1], sin[1:] + sin[:-1]  # a segment bisects its nodes' directions
         step = spacing / jnp.sqrt(dx**2 + dy**2)
-        x, y = (
-            self.centre[0] + _combine(_FROM_MEAN, dx * step),
-            self.centre[1] + _combine(_FROM_MEAN, dy * step),
-        )
+        x = self.centre[0] + _combine(_FROM_MEAN, dx * step)
+        y = self.centre[1] + _combine(_FROM_MEAN, dy * step)
         # The ends of a horseshoe must not meet.
         curls = jnp.abs(headings[0] - headings[-1]) > np.pi
         room = 0.49 * jnp.sqrt((x[0] - x[-1]) ** 2 + (y[0] - y[-1]) ** 2)

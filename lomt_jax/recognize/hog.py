@@ -9,10 +9,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, UInt8
 
+from lomt_jax.data.images import Grey
+
 SIDE = 100
 
 
-def prepare(crops: Sequence[UInt8[np.ndarray, "height width"]]) -> UInt8[np.ndarray, "crops 100 100"]:
+def prepare(crops: Sequence[Grey]) -> UInt8[np.ndarray, "crops 100 100"]:
     """A 3×3 median filter, then a square of 100 pixels."""
     return np.stack(
         [cv2.resize(cv2.medianBlur(np.ascontiguousarray(crop), 3), (SIDE, SIDE)) for crop in crops]

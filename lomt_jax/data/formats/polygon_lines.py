@@ -6,8 +6,8 @@ from functools import partial
 from itertools import takewhile
 
 from lomt_jax.data.formats.fields import NUMBER, cells, is_number, numbered_lines, numbers, parse_each
-from lomt_jax.data.labels import Instance, Polygon
-from lomt_jax.geometry.polygons import box_corners
+from lomt_jax.data.labels import Instance
+from lomt_jax.geometry.polygons import Polygon, box_corners
 
 _SCRIPT = re.compile(r"(?:Arabic|Latin|Chinese|Japanese|Korean|Bangla|Hindi|Symbols|Mixed|None),")
 _LEVEL_BOX = re.compile(rf"((?:{NUMBER}[,\s]+){{4}})\"(.*)\"")
