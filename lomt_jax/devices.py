@@ -1,7 +1,8 @@
 """Spread work over every device of every process, with JAX's own sharding."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from itertools import islice
 from operator import itemgetter
 from typing import Any
 
@@ -50,6 +51,10 @@ def on_any_process(flags: bool | np.ndarray) -> np.ndarray:
     return multihost_utils.process_allgather(flags).any(0) if jax.process_count() > 1 else flags
 
 
+def _length(rows: Any) -> int:
+    return len(jax.tree.leaves(rows)[0])
+
+
 class RowMap:
     """Runs `function(shared, rows)` on any number of rows, a fixed number at a time on each device.
 
@@ -71,15 +76,25 @@ class RowMap:
 
     def __call__(self, shared: Any, rows: Any) -> Any:
         """`shared` comes from `replicate`. The result is on the host."""
-        count = len(jax.tree.leaves(rows)[0])
+        parts = (slice(first, first + self.size) for first in range(0, _length(rows), self.size))
+        return self._run(shared, (jax.tree.map(itemgetter(part), rows) for part in parts))
+
+    def stream(self, shared: Any, rows: Iterable[Any]) -> Any:
+        """The same for single rows, which the host makes while the devices are busy. None without rows."""
+        remaining = iter(rows)
+        return self._run(shared, map(stack, iter(lambda: list(islice(remaining, self.size)), [])))
+
+    def _run(self, shared: Any, chunks: Iterable[Any]) -> Any:
         results: list[Any] = []
-        for first in range(0, count, self.size):
-            chunk = np.minimum(np.arange(first, first + self.size), count - 1)  # padded with the last row
-            results.append(self.function(shared, split(jax.tree.map(itemgetter(chunk), rows))))
+        count = 0
+        for chunk in chunks:
+            count += _length(chunk)
+            padded = np.minimum(np.arange(self.size), _length(chunk) - 1)  # with the last row
+            results.append(self.function(shared, split(jax.tree.map(itemgetter(padded), chunk))))
             if len(results) > 2:  # two in flight keep the device busy while the host prepares the next
                 results[-3] = to_local(results[-3])
         results[-2:] = map(to_local, results[-2:])
-        return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *results)
+        return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *results) if results else None
 
 
 @cache

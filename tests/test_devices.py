@@ -9,6 +9,15 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
+from lomt_jax.devices import RowMap, replicate
+
+
+@pytest.mark.parametrize("count", [1, 4, 5, 17])
+def test_any_number_of_rows_comes_back_in_order(count):
+    scale, rows = RowMap(lambda factor, rows: factor * rows, 4), np.arange(2.0 * count).reshape(-1, 2)
+    np.testing.assert_array_equal(scale(replicate(3.0), rows), 3 * rows)
+    np.testing.assert_array_equal(scale.stream(replicate(3.0), iter(rows)), 3 * rows)
+
 
 def run(scenes, out, devices=1, processes=1):
     with socket.create_server(("127.0.0.1", 0)) as free:

@@ -131,23 +131,24 @@ class Detector:
 
     def detect(self, scenes: list[Scene]) -> list[Detections]:
         proposals = [self.preset.propose(scene) for scene in scenes]
-        fitted = iter(self.fit([patch for pair in zip(scenes, proposals) for patch in self.patches(*pair)]))
+        patches = (self._patch(scene, one) for scene, found in zip(scenes, proposals) for one in found)
+        fitted = iter(self.fit(patches))
         outlines = [np.reshape(list(islice(fitted, len(found))), (-1, VERTICES, 2)) for found in proposals]
         return list(map(self.finish, scenes, proposals, outlines))
 
     def patches(self, scene: Scene, proposals: list[Proposal]) -> list[Patch]:
-        return [make_patch(proposal, self.preset.start(proposal, scene)) for proposal in proposals]
+        return [self._patch(scene, proposal) for proposal in proposals]
 
-    def fit(self, patches: list[Patch]) -> Outlines:
-        if not patches:
-            return np.zeros((0, VERTICES, 2))
+    def _patch(self, scene: Scene, proposal: Proposal) -> Patch:
+        return make_patch(proposal, self.preset.start(proposal, scene))
+
+    def fit(self, patches: Iterable[Patch]) -> Outlines:
         preset = self.preset
         fitter = _shape_fitter(
             cost=preset.cost, model=preset.model, evaluations=preset.evaluations, stall=preset.stall
         )
-        return fitter(
-            devices.replicate((np.uint32(self.seed), preset.optimizer)), devices.stack(patches)
-        ).polygons
+        fit = fitter.stream(devices.replicate((np.uint32(self.seed), preset.optimizer)), patches)
+        return np.zeros((0, VERTICES, 2)) if fit is None else fit.polygons
 
     def finish(self, scene: Scene, proposals: list[Proposal], outlines: Outlines) -> Detections:
         polygons, scores = outlines * scene.to_original, np.array([proposal.score for proposal in proposals])

@@ -16,6 +16,7 @@ Numbers = Float[np.ndarray, "points"]
 BEND_EVIDENCE = 0.96
 # A blob up to this much taller than wide is a letter or two, not vertical text.
 SQUARISH = 1.5
+_GRID = np.linspace(-1, 1, 25)
 
 
 class Centerline(NamedTuple):
@@ -69,14 +70,26 @@ def _circle(points: Points) -> _Axis | None:
     return _Axis((angles - first) % (2 * np.pi) * radius, radii - radius, to_image)
 
 
-def _follow(axis: _Axis, degree: int, margin: float) -> tuple[float, Points]:
-    """The scatter around a polynomial along the axis, and that polynomial in the image."""
+class _Curve(NamedTuple):
+    """A polynomial along an axis, from `low` to `high`."""
+
+    scatter: float  # of the points around it
+    axis: _Axis
+    weights: Float[np.ndarray, "terms"]
+    low: float
+    high: float
+
+    def in_image(self) -> Points:
+        along = self.low + (_GRID + 1) / 2 * (self.high - self.low)
+        return self.axis.to_image(along, np.vander(_GRID, len(self.weights)) @ self.weights)
+
+
+def _follow(axis: _Axis, degree: int, margin: float) -> _Curve:
     low, high = axis.along.min() - margin, axis.along.max() + margin
     basis = np.vander((2 * axis.along - low - high) / (high - low), degree + 1)
     weights = np.linalg.solve(basis.T @ basis + 1e-6 * np.eye(degree + 1), basis.T @ axis.across)
-    grid = np.linspace(-1, 1, 25)
-    curve = axis.to_image(low + (grid + 1) / 2 * (high - low), np.vander(grid, degree + 1) @ weights)
-    return float(np.mean((basis @ weights - axis.across) ** 2)), curve
+    errors = basis @ weights - axis.across
+    return _Curve(errors @ errors / len(errors), axis, weights, low, high)
 
 
 def fit_centerline(points: Points, margin: float, noise: float = 0.0) -> Centerline:
@@ -86,15 +99,15 @@ def fit_centerline(points: Points, margin: float, noise: float = 0.0) -> Centerl
     """
     line = _line(points)
     elongation = (np.ptp(line.along) + 2 * margin) / (np.sqrt(12 * line.across.var()) + 2 * margin)
-    straight, curve = _follow(line, 1 if elongation > 2 else 0, margin)
+    straight = _follow(line, 1 if elongation > 2 else 0, margin)
     curves = []
     if len(points) >= 4:
         if elongation > 1.8:
             curves.append(_follow(line, 3 if elongation > 3.5 and len(points) > 6 else 2, margin))
         if (circle := _circle(points)) is not None and np.ptp(circle.along) > 7 * circle.across.std():
             curves.append(_follow(circle, 3 if len(points) > 8 else 0, margin))
-    scatter, best = min(curves, key=lambda candidate: candidate[0], default=(np.inf, curve))
-    curved = scatter + noise**2 < BEND_EVIDENCE * straight
-    nodes = resample(best if curved else curve, NODES)
+    best = min(curves, key=lambda curve: curve.scatter, default=straight)
+    curved = best.scatter + noise**2 < BEND_EVIDENCE * straight.scatter
+    nodes = resample((best if curved else straight).in_image(), NODES)
     dx, dy = nodes[NODES // 2 + 1] - nodes[NODES // 2 - 1]
     return Centerline(nodes[::-1] if dx + 0.1 * dy < 0 else nodes, bool(curved))
