@@ -1,8 +1,8 @@
 """Run a detector or reader over files, and write what was asked for. A bad file stops only itself."""
 
 import json
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -10,13 +10,12 @@ from pathlib import Path
 from PIL import Image
 
 from lomt_jax.console import messages, progress_bar
-from lomt_jax.data.images import Pixels, find_images, load_image, save_png
+from lomt_jax.data.images import Loader, Pixels, find_images, load_image, save_png
 from lomt_jax.detect.results import Detections
 from lomt_jax.errors import InputError
 from lomt_jax.files import write_whole
-from lomt_jax.prefetch import prefetch
 
-Stream = Callable[[Iterator[Pixels], Callable[[Pixels], Pixels]], Iterator[Detections]]
+Stream = Callable[[Iterable[Path], Loader], Iterator[Detections]]
 
 
 @dataclass(frozen=True)
@@ -63,35 +62,33 @@ def output_names(images: Sequence[Path]) -> dict[Path, str]:
     return names
 
 
-def _try_to_load(path: Path) -> Pixels | InputError:
-    try:
-        return load_image(path)
-    except InputError as error:
-        return error
-
-
 def process_files(stream: Stream, paths: Sequence[Path], outputs: Outputs) -> int:
     """`stream` is a Detector's or a Reader's. Returns how many files or folders failed."""
     listed = {path: find_images([path]) for path in paths}
-    failures = [f"{path}: holds no images" for path, images in listed.items() if not images]
-    for failure in failures:
+    failures = {path: f"{path}: holds no images" for path, images in listed.items() if not images}
+    for failure in failures.values():
         messages.print(failure)
     names = output_names(list(dict.fromkeys(image for images in listed.values() for image in images)))
     for folder in filter(None, (outputs.draw, outputs.crops, outputs.icdar)):
         folder.mkdir(parents=True, exist_ok=True)
-    in_flight: deque[Path] = deque()
 
-    def decoded() -> Iterator[Pixels]:
-        for path, pixels in zip(names, prefetch(_try_to_load, names)):
-            if isinstance(pixels, InputError):
-                failures.append(str(pixels))
-                messages.print(failures[-1])
+    def load(path: Path) -> Pixels | None:
+        try:
+            return load_image(path)
+        except InputError as error:
+            failures[path] = str(error)
+            return None
+
+    def loaded() -> Iterator[Path]:
+        for path in names:
+            if path in failures:
+                messages.print(failures[path])
             else:
-                in_flight.append(path)
-                yield pixels
+                yield path
 
+    # A result is taken first, so every file before it has been tried. `strict` reaches those after the last.
+    results = zip(stream(names, load), loaded(), strict=True)
     with progress_bar(beside_results=True) as bar:
-        for found in bar.track(stream(decoded(), lambda pixels: pixels), len(names), description=""):
-            path = in_flight.popleft()
+        for found, path in bar.track(results, len(names), description=""):
             outputs.write(path, names[path], found)
     return len(failures)

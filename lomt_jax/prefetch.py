@@ -1,4 +1,4 @@
-"""Overlap host work, such as decoding, with the caller's own."""
+"""Streams of images in flat memory: work ahead of the caller, and batches of a bounded size."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -7,6 +7,8 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+BATCH_PIXELS = 40_000_000
 
 
 def prefetch(work: Callable[[Item], Result], items: Iterable[Item], ahead: int = 2) -> Iterator[Result]:
@@ -19,3 +21,19 @@ def prefetch(work: Callable[[Item], Result], items: Iterable[Item], ahead: int =
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+
+
+def batches(items: Iterable[Item | None], most: int, pixels: Callable[[Item], int]) -> Iterator[list[Item]]:
+    """Lists of `most` items, or of fewer where they are large. None is left out."""
+    batch: list[Item] = []
+    held = 0
+    for item in items:
+        if item is None:
+            continue
+        batch.append(item)
+        held += pixels(item)
+        if len(batch) == most or held > BATCH_PIXELS:
+            yield batch
+            batch, held = [], 0
+    if batch:
+        yield batch

@@ -164,6 +164,20 @@ def test_detect_writes_everything_and_gets_past_bad_files(lomt, examples, tmp_pa
     assert np.loadtxt(out / "res_sign.txt", delimiter=",").shape == (len(first["instances"]), 8)
 
 
+@pytest.mark.parametrize("command", [["detect"], ["read", "--crop", "word"]])
+def test_results_keep_their_files_names_among_bad_files(lomt, tmp_path, command):
+    good = {tmp_path / f"{number:02}.png": 100 + number for number in range(1, 30, 3)}
+    bad = [path for number in range(30) if (path := tmp_path / f"{number:02}.png") not in good]
+    for path, width in good.items():
+        Image.new("L", (width, 20)).save(path)
+    for path in bad:
+        path.write_text("no")
+    ran = lomt(*command, tmp_path, "--json")
+    found = {line["image"]: line["width"] for line in map(json.loads, ran.out.splitlines())}
+    assert found == {str(path): width for path, width in good.items()}
+    assert [line.partition(": ")[0] for line in ran.err.splitlines()] == list(map(str, bad))
+
+
 def test_outputs_never_replace_each_other_or_an_input(tmp_path):
     paths = [tmp_path / name for name in ("a.jpg", "A.png", "a-2.png", "b.png", "b.overlay.png")]
     assert list(output_names(paths).values()) == ["a", "A-3", "a-2", "b-2", "b.overlay"]

@@ -3,8 +3,9 @@
 import io
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -17,6 +18,7 @@ from lomt_jax.files import write_whole
 Pixels = UInt8[np.ndarray, "height width 3"]
 Grey = UInt8[np.ndarray, "height width"]
 ImageSource = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
+Loader = Callable[[Any], Pixels | None]  # None skips the source
 
 MAX_PIXELS = 80_000_000
 SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".avif"}

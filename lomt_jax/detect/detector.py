@@ -1,11 +1,11 @@
 """The pipeline: maps, proposals, starting ribbons, the shape fit, and merging."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from itertools import islice
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 import jax
 import numpy as np
@@ -14,7 +14,7 @@ from jaxtyping import Float
 
 from lomt_jax import devices, optim
 from lomt_jax import weights as stored
-from lomt_jax.data.images import ImageSource, Pixels, load_image
+from lomt_jax.data.images import ImageSource, Loader, Pixels, load_image
 from lomt_jax.detect.east import East
 from lomt_jax.detect.merge import merge
 from lomt_jax.detect.patches import Patch, make_patch
@@ -27,12 +27,10 @@ from lomt_jax.detect.small_print import look_closer
 from lomt_jax.errors import InputError, choose
 from lomt_jax.geometry.reading_order import reading_order
 from lomt_jax.geometry.ribbon import VERTICES
-from lomt_jax.prefetch import prefetch
+from lomt_jax.prefetch import batches, prefetch
 
-Source = TypeVar("Source")
 Outlines = Float[np.ndarray, "instances 14 2"]
 
-BATCH_PIXELS = 40_000_000  # bounds memory, whatever the images' size
 BATCH_IMAGES = 8
 
 
@@ -109,25 +107,24 @@ class Detector:
             return list(self.stream(images))
         return self.detect(self.add_maps([Scene.of(load_image(images), self.preset.size)]))[0]
 
-    def stream(
-        self, sources: Iterable[Source], load: Callable[[Any], Pixels] = load_image
-    ) -> Iterator[Detections]:
+    def stream(self, sources: Iterable[Any], load: Loader = load_image) -> Iterator[Detections]:
         """Results in order, in flat memory, with the stages of neighbouring images overlapped."""
         for scenes in self.scenes(sources, load):
             yield from self.detect(scenes)
 
-    def scenes(
-        self, sources: Iterable[Source], load: Callable[[Any], Pixels] = load_image
-    ) -> Iterator[list[Scene]]:
+    def scenes(self, sources: Iterable[Any], load: Loader = load_image) -> Iterator[list[Scene]]:
         """Batches of scaled images with their maps."""
+        # With no batch to wait for, the network runs on the decoding threads, beside the later stages.
+        maps_early = self._map_maker is not None and self._map_maker.images_at_once == 1
 
-        def scaled(source: Source) -> Scene:
-            return Scene.of(load(source), self.preset.size)
+        def prepare(source: Any) -> Scene | None:
+            if (pixels := load(source)) is None:
+                return None
+            scene = Scene.of(pixels, self.preset.size)
+            return self.add_maps([scene])[0] if maps_early else scene
 
-        if self._map_maker is not None and self._map_maker.images_at_once == 1:
-            # With no batch to wait for, the network runs on the decoding threads, beside the later stages.
-            return _batches(prefetch(lambda source: self.add_maps([scaled(source)])[0], sources))
-        return map(self.add_maps, _batches(prefetch(scaled, sources)))
+        ready = batches(prefetch(prepare, sources), BATCH_IMAGES * jax.device_count(), _pixels_held)
+        return ready if maps_early else map(self.add_maps, ready)
 
     def detect(self, scenes: list[Scene]) -> list[Detections]:
         proposals = [self.preset.propose(scene) for scene in scenes]
@@ -159,16 +156,8 @@ class Detector:
         return Detections(_within(polygons[order], scene.original), scores[order], scene.original)
 
 
-def _batches(scenes: Iterable[Scene]) -> Iterator[list[Scene]]:
-    batch: list[Scene] = []
-    for scene in scenes:
-        batch.append(scene)
-        pixels = sum(scene.original.size + scene.pixels.size for scene in batch) // 3
-        if len(batch) == BATCH_IMAGES * jax.device_count() or pixels > BATCH_PIXELS:
-            yield batch
-            batch = []
-    if batch:
-        yield batch
+def _pixels_held(scene: Scene) -> int:
+    return (scene.original.size + scene.pixels.size) // 3
 
 
 def _within(polygons: Outlines, image: Pixels) -> Outlines:

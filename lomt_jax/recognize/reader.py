@@ -1,16 +1,15 @@
 """Detect, straighten and read."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import Any, Literal, overload
 
 import numpy as np
 
 from lomt_jax import weights as stored
 from lomt_jax.console import messages
-from lomt_jax.data.images import Grey, ImageSource, Pixels, load_image, to_grey
+from lomt_jax.data.images import Grey, ImageSource, Loader, load_image, to_grey
 from lomt_jax.detect.detector import Detector
 from lomt_jax.detect.results import Detections
 from lomt_jax.errors import InputError, choose
@@ -25,7 +24,7 @@ from lomt_jax.geometry.outlines import (
 )
 from lomt_jax.geometry.polygons import box_corners
 from lomt_jax.geometry.rectify import straighten
-from lomt_jax.prefetch import prefetch
+from lomt_jax.prefetch import batches, prefetch
 from lomt_jax.recognize.char_net import CharNet, CharRecognizer
 from lomt_jax.recognize.decoding import Frames, Lexicon, best_character, best_path
 from lomt_jax.recognize.word_net import WordNet, WordRecognizer
@@ -113,16 +112,13 @@ class Reader:
         """Takes what a `Detector` takes. The result's `texts` go with its `polygons`."""
         return list(self.stream(images)) if isinstance(images, list | tuple) else next(self.stream([images]))
 
-    def stream(
-        self, sources: Iterable[Any], load: Callable[[Any], Pixels] = load_image
-    ) -> Iterator[Detections]:
+    def stream(self, sources: Iterable[Any], load: Loader = load_image) -> Iterator[Detections]:
         if self.detector is not None:
             for found in self.detector.stream(sources, load):
                 grey = to_grey(found.image)
                 yield replace(found, texts=self.read([straighten(grey, _to_read(p)) for p in found.polygons]))
             return
-        images = prefetch(load, sources)
-        while batch := list(islice(images, CROPS_AT_ONCE)):
+        for batch in batches(prefetch(load, sources), CROPS_AT_ONCE, lambda image: image.size // 3):
             for image, text in zip(batch, self.read([to_grey(image) for image in batch])):
                 whole = from_quadrilateral(box_corners(0, 0, *image.shape[1::-1]))
                 yield Detections(whole[None], np.ones(1), image, [text])
