@@ -219,7 +219,7 @@ def test_total_text_accuracy_and_the_gain_over_rectangles(real_data, detector):
     swarm, rectangles = (
         rows["default", stage]["iou"].hmean for stage in ("+ swarm", "rectangles (EAST alone)")
     )
-    assert swarm >= 0.72 and swarm > rectangles
+    assert swarm >= 0.807 and swarm > rectangles
 
 
 def test_stroke_widths_find_both_polarities():
