@@ -10,8 +10,8 @@ from flax import nnx
 from lomt_jax import devices, winograd
 from lomt_jax.winograd import Features
 
-# Below this many channels, Winograd's transforms cost more than its products save.
-WINOGRAD_CHANNELS = 96
+# Below this many channels, Winograd's transforms cost about what its products save.
+WINOGRAD_CHANNELS = 64
 
 
 class Conv(nnx.Module):

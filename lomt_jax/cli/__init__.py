@@ -1,5 +1,6 @@
 """The `lomt` command. Each command imports its work only when it runs, so that `--help` is quick."""
 
+import gc
 import io
 import sys
 from typing import Annotated
@@ -33,6 +34,7 @@ def start(
         from lomt_jax import runtime
 
         runtime.speed_up()
+        gc.freeze()  # or the collector walks JAX's modules over and over, and again on the way out
         if coordinator:
             runtime.join(coordinator, processes, process)
 

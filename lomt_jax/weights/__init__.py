@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any, TypeVar
 
-import jax.numpy as jnp
+import jax
 import numpy as np
 from flax import nnx
 from safetensors import SafetensorError, safe_open
@@ -66,5 +66,5 @@ def load(kind: type[Model], path: str | os.PathLike[str]) -> Model:
         values = tensors[name].astype(np.float32)
         if not np.isfinite(values).all():  # such a network would silently find nothing
             raise InputError(f"{path}: is damaged: {name} is not finite")
-        parameter.set_value(jnp.asarray(values))
+        parameter.set_value(jax.device_put(values))  # jnp.asarray would compile once for each shape
     return model
