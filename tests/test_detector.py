@@ -102,15 +102,22 @@ def test_tiles_join_without_a_seam():
     def own_pixels_as_maps(scenes):
         return [replace(s, network_maps=maps_of(s.pixels)) for s in scenes]
 
+    def distances_from_the_edge(scenes):
+        y, x = np.indices(scenes[0].pixels.shape[:2])
+        distances = np.minimum.reduce([y, x, y[::-1], x[:, ::-1]])
+        return [replace(s, network_maps=maps_of(np.dstack([distances] * 3))) for s in scenes]
+
     def maps_of(pixels):
         fine, coarse = pixels[::2, ::2, 0], pixels[::4, ::4]
         return Maps(fine, fine, coarse[..., [0, 1, 2, 0]], coarse[..., 1])
 
     rng = np.random.default_rng(0)
-    for shape in [(448, 640), (449, 1283), (1001, 37)]:
+    for shape in [(512, 704), (513, 1283), (960, 1345), (1281, 961), (1001, 37)]:
         pixels = rng.integers(256, size=(*shape, 3), dtype=np.uint8)
         for tiled, whole in zip(maps_in_tiles(pixels, own_pixels_as_maps), maps_of(pixels)):
             np.testing.assert_array_equal(tiled, whole)
+        # Only at the image's own border may a result come from a tile's margin.
+        assert (maps_in_tiles(pixels, distances_from_the_edge).score[16:-17, 16:-17] >= 32).all()
 
 
 def test_no_word_of_a_dense_page_is_dropped(detector):

@@ -14,7 +14,7 @@ from lomt_jax.data.labels import Dataset, Sample
 from lomt_jax.data.synthetic import render_page
 from lomt_jax.detect.detector import BATCH_IMAGES, Detector
 from lomt_jax.detect.scene import Scene
-from lomt_jax.eval.bench.timing import Row, duration, installed, once, warm
+from lomt_jax.eval.bench.timing import Row, duration, in_turns, installed, once, warm
 from lomt_jax.eval.protocols import iou, total
 from lomt_jax.recognize.decoding import fold
 from lomt_jax.recognize.reader import Reader
@@ -41,19 +41,18 @@ def detection(dataset: Dataset) -> Iterator[Row]:
     def ours() -> list[np.ndarray]:
         return [found.polygons for found in detector.stream(samples, Sample.pixels)]
 
-    first, _ = once(ours)
-    seconds, found = once(ours)
+    def peer() -> list[Any]:
+        detect = partial(_rapidocr(), use_det=True, use_cls=False, use_rec=False)
+        return [[] if (boxes := detect(str(s.image)).boxes) is None else boxes for s in samples]
+
+    first, found = once(ours)
     case, notes = f"detect, per image of {dataset.name}", f"H-mean {_hmean(samples, found)}"
     if installed("rapidocr"):
-        detect = partial(_rapidocr(), use_det=True, use_cls=False, use_rec=False)
-        detect(str(samples[0].image))
-        theirs, boxes = once(lambda: [detect(str(sample.image)).boxes for sample in samples])
-        notes += (
-            f"; the peer's {_hmean(samples, [[] if b is None else b for b in boxes])}, but it finds lines"
-        )
+        notes += f"; the peer's {_hmean(samples, peer())}, but it finds lines"
+        seconds, theirs = in_turns(ours, peer)
         yield Row(case, seconds / len(samples), "RapidOCR", theirs / len(samples), notes)
     else:
-        yield Row(case, seconds / len(samples), notes=notes)
+        yield Row(case, in_turns(ours)[0] / len(samples), notes=notes)
     yield Row("  the first pass", first / len(samples), notes="with compiling, or loading from the cache")
     yield from _stages(detector, samples)
 

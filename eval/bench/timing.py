@@ -49,7 +49,12 @@ def once(work: Callable[[], Any]) -> tuple[float, Any]:
 def warm(work: Callable[[], Any], repeats: int = 3) -> tuple[float, Any]:
     """The median, after a first call that compiles."""
     _, result = once(work)
-    return float(np.median([once(work)[0] for _ in range(repeats)])), result
+    return in_turns(work, rounds=repeats)[0], result
+
+
+def in_turns(*works: Callable[[], Any], rounds: int = 3) -> list[float]:
+    """The median of each, taken in turns, so that a busy spell of the machine slows them alike."""
+    return np.median([[once(work)[0] for work in works] for _ in range(rounds)], 0).tolist()
 
 
 def installed(peer: str) -> bool:

@@ -67,42 +67,52 @@ def _is_page(original: Pixels) -> bool:
 def _size_for_page(scene: Scene, add_maps: AddMaps) -> float:
     """From one tile where the page is busiest: its print may be too fine for the first pass to see at all."""
     shape = np.array(scene.original.shape[:2])
-    window = np.minimum(TILE * max(np.sqrt(shape.prod() / PROBE_PIXELS), 1), shape).astype(int)
+    tile = _tile_shape(scene.original)
+    window = np.minimum(tile * max(np.sqrt(shape.prod() / PROBE_PIXELS), 1), shape).astype(int)
     grey, step = to_grey(scene.pixels), scene.to_original[::-1]
     detail = cv2.absdiff(grey, cv2.blur(grey, (5, 5))).astype(np.float32)
     busy = cv2.blur(detail, np.ceil(window / step).astype(int)[::-1].tolist())
     corner = np.unravel_index(busy.argmax(), busy.shape) * step - window / 2
     top, left = corner.clip(0, shape - window).astype(int)
-    scale = min(*TILE / window, 1)
+    scale = min(*tile / window, 1)
     part = Scene.of(scene.original[top : top + window[0], left : left + window[1]], int(window.max() * scale))
-    (probe,) = add_maps([_tile(_framed(part.pixels), MARGIN, MARGIN)])
+    (probe,) = add_maps([_tile(part.pixels, 0, 0, tile)])
     _, heights, scores = _pieces(probe.maps.score)
     if np.count_nonzero(scores > SURE) < WORDS_IN_PROBE:
         return 0
     return shape.max() * scale * COMFORTABLE_HEIGHT / float(np.median(heights[scores > SURE]))
 
 
-def _framed(pixels: Pixels) -> Pixels:
-    """With a margin before it, and enough after it for any tile to be whole."""
-    return cv2.copyMakeBorder(pixels, MARGIN, TILE[0], MARGIN, TILE[1], cv2.BORDER_REPLICATE)
+def _tile_shape(pixels: Pixels) -> Int[np.ndarray, "2"]:
+    """Upright for an upright image, which then needs fewer."""
+    return TILE[::-1] if pixels.shape[0] > pixels.shape[1] else TILE
 
 
-def _tile(framed: Pixels, top: int, left: int) -> Scene:
-    pixels = framed[top : top + TILE[0], left : left + TILE[1]]
-    return Scene(pixels, pixels)
+def _tile(pixels: Pixels, top: int, left: int, shape: Int[np.ndarray, "2"]) -> Scene:
+    part = pixels[top : top + shape[0], left : left + shape[1]]
+    below, beside = shape - part.shape[:2]
+    whole = cv2.copyMakeBorder(part, 0, below, 0, beside, cv2.BORDER_REPLICATE)
+    return Scene(whole, whole)
 
 
 def maps_in_tiles(pixels: Pixels, add_maps: AddMaps) -> Maps:
-    framed, shape, core = _framed(pixels), np.array(pixels.shape[:2]), TILE - 2 * MARGIN
+    """Tiles overlap by two margins. Each overwrites the last one's margin, and leaves out its own."""
+    shape, tile_shape = np.array(pixels.shape[:2]), _tile_shape(pixels)
+    tops, lefts = (
+        range(0, max(side - 2 * MARGIN, 1), span - 2 * MARGIN) for side, span in zip(shape, tile_shape)
+    )
     depths = ((), (), (4,), ())
     maps = Maps(*(np.zeros((*-(-shape // s), *depth), np.float32) for s, depth in zip(STRIDES, depths)))
-    for top in range(0, shape[0], core[0]):
-        tiles = {left: _tile(framed, top, left) for left in range(0, shape[1], core[1])}
+    for top in tops:
+        tiles = {left: _tile(pixels, top, left, tile_shape) for left in lefts}
         inked = {left: tile for left, tile in tiles.items() if np.ptp(to_grey(tile.pixels)) > INK_CONTRAST}
         for left, tile in zip(inked, add_maps(list(inked.values()))):
             for whole, part, s in zip(maps, tile.maps, STRIDES):
-                place = whole[top // s : (top + core[0]) // s, left // s : (left + core[1]) // s]
-                place[:] = part[MARGIN // s :, MARGIN // s :][: place.shape[0], : place.shape[1]]
+                place = whole[top // s :, left // s :][: part.shape[0], : part.shape[1]]
+                rows, columns = (
+                    slice(MARGIN // s if start else 0, end) for start, end in zip((top, left), place.shape)
+                )
+                place[rows, columns] = part[rows, columns]
     return maps
 
 
