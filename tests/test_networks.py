@@ -70,7 +70,11 @@ def test_version_1_of_the_weights_format_opens(tmp_path):
     header = {"version": 1, "model": "CharNet", "config": {"hog": "paper", "hidden": 2}}
     save_file(tensors, tmp_path / "weights.safetensors", {"lomt_jax": json.dumps(header)})
     assert weights.load(CharNet, tmp_path)(np.zeros((1, 36)))[0, 0] == pytest.approx(1 / (1 + np.exp(-1)))
-    save_file(tensors, tmp_path / "weights.safetensors", {"lomt_jax": json.dumps({**header, "version": 2})})
+    save_file(
+        tensors,
+        tmp_path / "weights.safetensors",
+        {"lomt_jax": json.dumps({**header, "version": weights.FORMAT_VERSION + 1})},
+    )
     with pytest.raises(InputError, match="newer"):
         weights.load(CharNet, tmp_path)
 

@@ -1,6 +1,5 @@
 """Training strips for the word reader: rendered words, and real crops, both distorted."""
 
-import string
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,28 +9,55 @@ from jaxtyping import Float
 
 from lomt_jax.data.crops import LabelledCrop
 from lomt_jax.data.images import Grey
-from lomt_jax.data.lettering import FONT_SIZE, LINE_HEIGHT, pick, random_word, typeset
-from lomt_jax.recognize.word_net import ALPHABET, HEIGHT, UPSIDE_DOWN, width_for
+from lomt_jax.data.lettering import (
+    FONT_SIZE,
+    LINE_HEIGHT,
+    characters_of,
+    has_only_capitals,
+    pick,
+    random_word,
+    typeset,
+)
+from lomt_jax.errors import InputError
+from lomt_jax.recognize.word_net import HEIGHT, width_for
+from lomt_jax.train.texts import Texts
 
 # The share of batches at each width. The network is convolutional, so wider strips need no training.
-WIDTH_SHARES = {32: 0.14, 64: 0.27, 96: 0.39, 160: 0.2}
-MAX_LETTERS = 22
-REAL_SHARE = 0.25
-NUMBER_SHARE = 0.14  # of rendered strips: a number has no spelling to lean on, so it takes practice
-UPSIDE_DOWN_SHARE = 0.04
+WIDTH_SHARES = {32: 0.07, 64: 0.27, 96: 0.35, 160: 0.21, 256: 0.1}
+PIXELS_PER_LETTER = 6  # the least
+REAL_SHARE = 0.5
+WIDE_REAL_SHARE = 0.1  # few real crops are as wide as the widest strips
+UPSIDE_DOWN_SHARE = 0.03
+FOREIGN_SHARE = 0.03  # of rendered strips
+BENT_SHARE = 0.12
+FONT_TRIES = 50
+SYMMETRIC = frozenset("01689.,-:/ HINOSXZlosxz")
 
 Box = tuple[float, float, float, float]
+
+
+def _bend(strip: np.ndarray, sag: float, border: int) -> np.ndarray:
+    """Along a parabola whose middle lies `sag` half-heights from its ends, with the letters fanned."""
+    rows, columns = strip.shape
+    u, v = np.linspace(-1, 1, columns, dtype=np.float32), np.linspace(-1, 1, rows, dtype=np.float32)[:, None]
+    x, y = u * (1 - 2 * sag * (rows / columns) ** 2 * v), v + sag * (u**2 - 0.5)
+    return cv2.remap(
+        strip, (x + 1) * (columns - 1) / 2, (y + 1) * (rows - 1) / 2, cv2.INTER_LINEAR, borderMode=border
+    )
 
 
 def _warp(
     rng: np.random.Generator, image: np.ndarray, box: Box, width: int, looseness: float, border: int
 ) -> np.ndarray:
-    """The box as a strip, with random margins, slant, tilt and perspective."""
+    """The box as a strip, with random margins, slant, tilt, perspective and bend."""
     left, top, right, bottom = box
     height = bottom - top
     margins = (rng.exponential(looseness, 4).clip(0, 3 * looseness) - 0.04) * height
     slant, tilt, taper = rng.normal(0, [0.13, 0.12, 0.04]) * height * (rng.random(3) < 0.6)
-    tilt *= min((right - left) / height / 3, 1)
+    reach = min((right - left) / height / 3, 1)  # a short word cannot stray far from level
+    tilt *= reach * (2.5 if rng.random() < 0.15 else 1)
+    sag = rng.uniform(-0.9, 0.9) * reach * (rng.random() < BENT_SHARE)  # in heights
+    top, bottom = top - abs(sag) * height / 2, bottom + abs(sag) * height / 2
     left, right = left - margins[0] - abs(slant) / 2, right + margins[2] + abs(slant) / 2
     top, bottom = top - margins[1] - abs(tilt) * 0.8, bottom + margins[3] + abs(tilt) * 0.8
     corners = [
@@ -43,6 +69,8 @@ def _warp(
     target = np.array([[0, 0], [width, 0], [width, HEIGHT], [0, HEIGHT]], np.float32) * 1.5
     matrix = cv2.getPerspectiveTransform(np.array(corners, np.float32), target)
     warped = cv2.warpPerspective(image, matrix, (width * 3 // 2, HEIGHT * 3 // 2), borderMode=border)
+    if sag:
+        warped = _bend(warped, float(2 * sag * height / (bottom - top)), border)
     return cv2.resize(warped, (width, HEIGHT), interpolation=cv2.INTER_LINEAR).astype(np.float32)
 
 
@@ -50,7 +78,7 @@ def _degrade(rng: np.random.Generator, strip: Float[np.ndarray, "32 width"], sev
     """Blur, noise and a low resolution, as a camera adds them."""
     draws, size = rng.random(4), strip.shape[::-1]
     if draws[0] < 0.6 * severity:
-        strip = cv2.GaussianBlur(strip, (0, 0), rng.uniform(0.4, 1.5), sigmaY=rng.uniform(0.4, 1.4))
+        strip = cv2.GaussianBlur(strip, (0, 0), rng.uniform(0.4, 1.8), sigmaY=rng.uniform(0.4, 1.6))
     if draws[1] < 0.5 * severity:
         factor = rng.uniform(0.4, 0.9)
         strip = cv2.resize(strip, None, fx=factor, fy=factor)
@@ -60,88 +88,77 @@ def _degrade(rng: np.random.Generator, strip: Float[np.ndarray, "32 width"], sev
     return 255 - strip if draws[3] < 0.5 else strip
 
 
-def _number(rng: np.random.Generator, length: int) -> str:
-    """Digits, often grouped as in a price, a date or a telephone number."""
-    symbols = rng.choice(list(string.digits), length)
-    if rng.random() < 0.1 * length - 0.1:
-        symbols[rng.integers(1, 4) : -1 : rng.integers(3, 6)] = pick(rng, "--..,:/")
-    return "".join(symbols)
-
-
 class Strips:
     """Draws batches of one random width, all with the same number of pixels."""
 
     def __init__(
         self,
-        real: Sequence[LabelledCrop],
+        real: Sequence[Sequence[LabelledCrop]],
         grounds: Sequence[Grey],
         fonts: Sequence[Path],
-        vocabulary: Sequence[str],
+        texts: Texts,
         pixels: int,
     ) -> None:
-        self.grounds, self.fonts, self.pixels = grounds, fonts, pixels
-        self.vocabulary = [
-            word for word in vocabulary if word.isascii() and word.isalpha() and len(word) <= 14
-        ]
+        """`real` has each data set's crops, whose texts must lie in the alphabet."""
+        self.grounds, self.fonts, self.texts, self.pixels = grounds, fonts, texts, pixels
+        self.codes = {symbol: 1 + index for index, symbol in enumerate(texts.alphabet)}
         self.real: dict[int, list[LabelledCrop]] = {width: [] for width in WIDTH_SHARES}
-        for crop in real:
-            rows, columns = np.subtract(crop.grey.shape, 2 * _margin(crop))
-            aspect, letters = max(columns, 1) / rows, len(crop.text)
-            if (
-                set(crop.text) <= set(ALPHABET)
-                and 0 < letters <= MAX_LETTERS
-                and (letters == 1 or aspect > 0.22 * letters)
-            ):
-                for width in {32} if crop.is_character else {width_for(aspect * k) for k in (0.8, 1.15)}:
-                    if letters <= width // 6:
-                        self.real[min(width, 160)].append(crop)
+        self.odds: dict[int, np.ndarray] = {}
+        for width, crops in self.real.items():
+            suited = [[crop for crop in dataset if _suits(crop, width)] for dataset in real]
+            crops += [crop for dataset in suited for crop in dataset]
+            # A data set counts by the root of its size, so that a large one does not drown the others.
+            self.odds[width] = np.cumsum([len(dataset) ** -0.5 for dataset in suited for _ in dataset])
 
     def __call__(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Strips, and their symbols padded with zeros."""
         width = int(rng.choice(list(WIDTH_SHARES), p=list(WIDTH_SHARES.values())))
         rows = 8 * max(round(self.pixels / (8 * HEIGHT * width)), 1)  # a multiple of the usual device counts
         strips = np.empty((rows, HEIGHT, width), np.uint8)
-        labels = np.zeros((rows, min(width // 6, MAX_LETTERS)), np.int32)
+        labels = np.zeros((rows, width // PIXELS_PER_LETTER), np.int32)
+        real_share = WIDE_REAL_SHARE if width == max(WIDTH_SHARES) else REAL_SHARE
         for strip, label in zip(strips, labels):
-            is_real = self.real[width] and rng.random() < REAL_SHARE
-            strip[:], text = (
-                self.photographed(rng, width) if is_real else self.rendered(rng, width, len(label))
-            )
-            if len(text) > 2 and rng.random() < UPSIDE_DOWN_SHARE:
-                strip[:], label[0] = strip[::-1, ::-1].copy(), UPSIDE_DOWN
+            is_real = self.real[width] and rng.random() < real_share
+            strip[:], text = self.photographed(rng, width) if is_real else self.rendered(rng, width)
+            # Digits and a few letters are other ones when turned, and nobody could tell.
+            turned = len(text) > 2 and rng.random() < UPSIDE_DOWN_SHARE and not set(text) <= SYMMETRIC
+            if turned:
+                strip[:] = strip[::-1, ::-1].copy()
+            if turned or not self.texts.known.issuperset(text):
+                label[0] = len(self.codes) + 1
             else:
-                label[: len(text)] = [1 + ALPHABET.index(c) for c in text]
+                label[: len(text)] = [self.codes[c] for c in text]
         return strips, labels
 
     def photographed(self, rng: np.random.Generator, width: int) -> tuple[Grey, str]:
-        crop = pick(rng, self.real[width])
+        odds = self.odds[width]
+        crop = self.real[width][np.searchsorted(odds, rng.uniform(0, odds[-1]))]
         margin, (rows, columns) = _margin(crop), crop.grey.shape
         box = (margin, margin, max(columns - margin, margin + 1), rows - margin)
-        strip = _warp(rng, crop.grey, box, width, 0.04 if len(crop.text) == 1 else 0.08, cv2.BORDER_REPLICATE)
+        looseness = 0.08 if margin and len(crop.text) > 1 else 0.04
+        strip = _warp(rng, crop.grey, box, width, looseness, cv2.BORDER_REPLICATE)
         return _degrade(rng, 255 * (strip / 255) ** np.float32(np.exp(rng.normal(0, 0.3))), 0.5), crop.text
 
-    def _text(self, rng: np.random.Generator, width: int, most: int) -> str:
-        if width == 32 and rng.random() < 0.8:
-            return str(rng.choice(list(string.ascii_letters + string.digits)))
-        letters = int(np.clip(round(rng.normal(1, 0.22) * width / 15.5), 2, most))
-        if rng.random() < NUMBER_SHARE:
-            return _number(rng, letters)
-        text = random_word(rng, self.vocabulary)
-        while len(text) < letters - 1:
-            more = random_word(rng, self.vocabulary)
-            text += more.upper() if text.isupper() else more.lower()
-        text = text[:letters] if rng.random() < 0.7 else text[-letters:]
-        if len(text) < most and rng.random() < 0.06:
-            place = rng.integers(1, len(text) + 1)
-            text = text[:place] + ALPHABET[rng.integers(62, len(ALPHABET))] + text[place:]
-        return text
+    def _text_and_font(self, rng: np.random.Generator, width: int) -> tuple[str, Path]:
+        most = width // PIXELS_PER_LETTER
+        length = int(np.clip(round(rng.normal(1, 0.24) * width / 14.5), 2, most))
+        length = 1 if width == HEIGHT and rng.random() < 0.6 else length
+        foreign = length > 2 and self.texts.other_scripts and rng.random() < FOREIGN_SHARE
+        for _ in range(FONT_TRIES):
+            text = (self.texts.foreign if foreign else self.texts)(rng, length)[:most].strip()
+            for font in (pick(rng, self.fonts) for _ in range(FONT_TRIES)):
+                hides_case = text != text.upper() and has_only_capitals(font)
+                if text and characters_of(font).issuperset(text) and not hides_case:
+                    return text, font
+        raise InputError(f"no font has the alphabet's symbols, such as those of {text!r}; add --fonts")
 
-    def rendered(self, rng: np.random.Generator, width: int, most: int) -> tuple[Grey, str]:
-        text, font = self._text(rng, width, most), pick(rng, self.fonts)
+    def rendered(self, rng: np.random.Generator, width: int) -> tuple[Grey, str]:
+        text, font = self._text_and_font(rng, width)
         # Neighbours show at the edges of a real crop, and are not to be read.
         gap = "" if len(text) == 1 else " "
         before, after = (random_word(rng)[:1] + gap if rng.random() < 0.3 else "" for _ in range(2))
-        line = typeset(before + text + after[::-1], font, min(rng.exponential(0.05), 0.4) - 0.03)
+        tracking = min(rng.exponential(0.05), 0.1 if " " in text else 0.4) - 0.03
+        line = typeset(before + text + after[::-1], font, tracking)
         boxes, ink = line.boxes[len(before) :][: len(text)], line.ink
         (left, top), (right, bottom) = boxes[:, :2].min(0), boxes[:, 2:].max(0)
         draws = rng.random(6)
@@ -171,7 +188,8 @@ class Strips:
             strip += cv2.resize(rng.standard_normal((2, 3), np.float32), (width, HEIGHT)) * np.float32(
                 0.2 * contrast
             )
-        return _degrade(rng, strip, 1), text
+        # Blur would leave nothing of a point or an accent, and teach the network to guess them.
+        return _degrade(rng, strip, 1 if text.isascii() and text.isalpha() else 0.55), text
 
     def _texture(self, rng: np.random.Generator, width: int) -> Float[np.ndarray, "32 width"]:
         ground = pick(rng, self.grounds)
@@ -182,3 +200,12 @@ class Strips:
 
 def _margin(crop: LabelledCrop) -> float:
     return len(crop.grey) * crop.margin / (1 + 2 * crop.margin)
+
+
+def _suits(crop: LabelledCrop, width: int) -> bool:
+    """Whether it is about as wide as such a strip, and not text on its side."""
+    rows, columns = np.subtract(crop.grey.shape, 2 * _margin(crop))
+    aspect, letters = max(columns, 1) / rows, len(crop.text)
+    widths = [HEIGHT] if crop.is_character else [width_for(aspect * k) for k in (0.8, 1.15)]
+    is_level = letters == 1 or aspect > 0.22 * letters
+    return width in widths and is_level and 0 < letters <= width // PIXELS_PER_LETTER

@@ -9,17 +9,21 @@ from flax import nnx
 from jaxtyping import Array
 
 from lomt_jax import weights
-from lomt_jax.data.crops import labelled_crops
+from lomt_jax.console import messages
+from lomt_jax.data.crops import LabelledCrop, labelled_crops
 from lomt_jax.data.datasets import load_dataset
 from lomt_jax.data.images import to_grey
+from lomt_jax.data.labels import Dataset
 from lomt_jax.data.lettering import bundled_fonts
 from lomt_jax.data.synthetic import random_background
 from lomt_jax.errors import InputError
 from lomt_jax.eval.recognition import evaluate_recognizer
+from lomt_jax.recognize.alphabet import DEFAULT_ALPHABET, alphabet_of, as_typed
 from lomt_jax.recognize.word_net import WordNet, WordRecognizer
 from lomt_jax.train.loop import Losses, Task, Timetable, fit
 from lomt_jax.train.muon import hold_then_fall, muon
 from lomt_jax.train.sources import training_part
+from lomt_jax.train.texts import Texts
 from lomt_jax.train.word_samples import Strips
 
 GROUNDS_PER_DATASET = 150
@@ -33,6 +37,29 @@ def ctc_loss(network: WordNet, batch: tuple[Array, Array]) -> Losses:
     return {"ctc": (losses * (losses < 1e4)).sum() / (labels > 0).sum()}
 
 
+def _crops_within(alphabet: str, dataset: Dataset, path: Path) -> list[LabelledCrop]:
+    crops = [
+        c._replace(text=as_typed(c.text, alphabet)) for c in labelled_crops(dataset, margin=0.3, height=60)
+    ]
+    if not crops:
+        raise InputError(f"{path}: has no transcriptions")
+    known = set(alphabet)
+    if left_out := [crop.text for crop in crops if not known.issuperset(crop.text)]:
+        lacking = "".join(sorted(set("".join(left_out)) - known))
+        messages.print(
+            f"{dataset.name}: left out {len(left_out)} of {len(crops)} labels, such as {left_out[0]!r}: "
+            f"the alphabet lacks {lacking!r}"
+        )
+    return [crop for crop in crops if known.issuperset(crop.text)]
+
+
+def _starting_network(start: str, alphabet: str | None, seed: int) -> WordNet:
+    if start == "random":
+        return WordNet(alphabet=alphabet or DEFAULT_ALPHABET, rngs=nnx.Rngs(seed))
+    network = weights.load(WordNet, weights.shipped("words") if start == "shipped" else start)
+    return network.with_alphabet(alphabet) if alphabet else network
+
+
 def train_words(
     data: Sequence[Path],
     out: Path,
@@ -44,24 +71,23 @@ def train_words(
     batch: int = 64,
     fonts: Sequence[Path] = (),
     vocabulary: Sequence[str] = (),
+    alphabet: str | None = None,
     seed: int = 0,
 ) -> Path:
     """Train on rendered words and the data sets' real crops. `batch` counts strips of 96 pixels.
 
-    `start` is "shipped", "random" or a weights file. The first data set's validation part is scored.
+    `start` is "shipped", "random" or a weights file. `alphabet` holds the symbols to learn, by default the
+    start's; "default" names the usual ones. The first data set's validation part is scored.
     """
     datasets = [training_part(path) for path in data]
-    real = []
-    for path, dataset in zip(data, datasets):
-        crops = list(labelled_crops(dataset, margin=0.3, height=60))
-        if not crops:
-            raise InputError(f"{path}: has no transcriptions")
-        real += crops
+    symbols = alphabet and (DEFAULT_ALPHABET if alphabet == "default" else alphabet_of(alphabet))
+    network = _starting_network(start, symbols, seed)
+    real = [_crops_within(network.alphabet, dataset, path) for path, dataset in zip(data, datasets)]
     rng = np.random.default_rng(seed)
     photos = [s.pixels() for d in datasets if not d.cropped for s in d.samples[:GROUNDS_PER_DATASET]]
     grounds = [to_grey(image) for image in photos or [random_background(rng, 320, 240) for _ in range(50)]]
     # Signs use other words than dictionaries do, so the labels' words are a third of the vocabulary.
-    seen = sorted({crop.text.lower() for crop in real if not crop.is_character})
+    seen = sorted({crop.text.lower() for crops in real for crop in crops if not crop.is_character})
     words = [*vocabulary, *seen * max(len(vocabulary) // max(len(seen), 1) // 2, 1)]
     validation = load_dataset(data[0], "validation") if data else None
 
@@ -70,21 +96,20 @@ def train_words(
             return {}
         return evaluate_recognizer(WordRecognizer(network), validation).accuracies()
 
-    if start == "random":
-        network = WordNet(rngs=nnx.Rngs(seed))
-    else:
-        network = weights.load(WordNet, weights.shipped("words") if start == "shipped" else start)
     settings = {
         "start": start,
         "learning_rate": learning_rate,
         "batch": batch,
         "fonts": len(fonts),
         "words": len(words),
+        "alphabet": network.alphabet,
     }
     task = Task(
         model=network,
         loss=ctc_loss,
-        batch=Strips(real, grounds, fonts or bundled_fonts(), words, batch * 32 * 96),
+        batch=Strips(
+            real, grounds, fonts or bundled_fonts(), Texts(words, network.alphabet), batch * 32 * 96
+        ),
         optimizer=optax.chain(optax.clip_by_global_norm(5.0), muon(hold_then_fall(learning_rate, steps))),
         validate=validate,
         settings={"task": "words", "data": [[d.name, len(d.samples)] for d in datasets], **settings},

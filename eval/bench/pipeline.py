@@ -16,7 +16,7 @@ from lomt_jax.detect.detector import BATCH_IMAGES, Detector
 from lomt_jax.detect.scene import Scene
 from lomt_jax.eval.bench.timing import Row, duration, in_turns, installed, once, warm
 from lomt_jax.eval.protocols import iou, total
-from lomt_jax.recognize.decoding import fold
+from lomt_jax.recognize.alphabet import fold
 from lomt_jax.recognize.reader import Reader
 
 SWT_IMAGES = 32

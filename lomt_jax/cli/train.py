@@ -129,6 +129,10 @@ def words(
     learning_rate: Rate = None,
     fonts: Fonts = None,
     vocabulary: Annotated[Path | None, Option(metavar="FILE", help="Words to render.")] = None,
+    alphabet: Annotated[
+        str | None,
+        Option(metavar="FILE", help="The symbols to learn, or `default`. By default, the start's."),
+    ] = None,
     minutes: Minutes = None,
     seed: options.Seed = 0,
 ) -> None:
@@ -141,5 +145,7 @@ def words(
         "fonts": find_fonts(fonts or []),
         "vocabulary": decode(vocabulary.read_bytes(), vocabulary).split() if vocabulary else [],
     }
-    settings = _given(**material, steps=steps, batch=batch, learning_rate=learning_rate)
+    if alphabet not in (None, "default"):
+        alphabet = decode(Path(str(alphabet)).read_bytes(), alphabet)
+    settings = _given(**material, alphabet=alphabet, steps=steps, batch=batch, learning_rate=learning_rate)
     print(train_words(folders(data, more), out, start=start, minutes=minutes, seed=seed, **settings))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from lomt_jax.data.formats import tagsets
+from lomt_jax.data.formats import crop_list, tagsets
 from lomt_jax.data.images import is_image
 from lomt_jax.data.label_files import by_image_key, is_label_file, read_label_files, without_points_and_lines
 from lomt_jax.data.labels import Dataset, Sample, Unit
@@ -60,7 +60,27 @@ class Index:
     def read(self, root: Path, skipped: Counter[str]) -> list[Sample]:
         index = next(path for pattern in self.patterns for path in _glob(root, pattern))
         samples = tagsets.read_crops(index) if self.cropped else tagsets.read_scenes(index)
-        return [s if s.image and s.image.is_file() else replace(s, image=None) for s in samples]
+        return _with_images_found(samples)
+
+
+@dataclass(frozen=True)
+class CropList:
+    """A folder of crops with a `gt.txt`."""
+
+    folder: str
+
+    def present(self, root: Path) -> bool:
+        # Beside an image named gt, that file would be its polygons.
+        return (root / self.folder / "gt.txt").is_file() and not any(
+            map(is_image, (root / self.folder).glob("gt.*"))
+        )
+
+    def read(self, root: Path, skipped: Counter[str]) -> list[Sample]:
+        return _with_images_found(crop_list.read_crops(root / self.folder / "gt.txt"))
+
+
+def _with_images_found(samples: list[Sample]) -> list[Sample]:
+    return [s if s.image and s.image.is_file() else replace(s, image=None) for s in samples]
 
 
 class ClassFolders:
@@ -84,8 +104,8 @@ class ClassFolders:
 @dataclass(frozen=True)
 class Layout:
     name: str
-    train: Folders | Index | ClassFolders
-    test: Folders | Index | None  # None: it has no test split of its own
+    train: Folders | Index | CropList | ClassFolders
+    test: Folders | Index | CropList | None  # None: it has no test split of its own
     unit: Unit = "word"
     size: int | None = None
     cropped: bool = False
@@ -171,6 +191,8 @@ LAYOUTS = (
     ),
     Layout("SVT", Index(("train.xml",)), Index(("test.xml",)), size=1024, own_protocol="icdar2003"),
     Layout("Chars74K", ClassFolders(), None, "char", cropped=True),
+    Layout("listed crops", CropList("train"), CropList("test"), cropped=True),
+    Layout("listed crops", CropList("."), CropList("."), cropped=True),
     Layout("polygon files", _own("train"), _own("test")),
     Layout("polygon files", _own("."), _own(".")),
 )
@@ -212,6 +234,6 @@ def load_dataset(path: str | os.PathLike[str], split: Split = "test", *, need_im
             raise InputError(f"{root}: no image goes with the {layout.name} labels")
         skipped += Counter({"label without an image": missing})
         samples = [sample for sample in samples if sample.image]
-    name = root.resolve().name if layout.name == "polygon files" else layout.name
+    name = root.resolve().name if layout.name in ("polygon files", "listed crops") else layout.name
     dataset = Dataset(name, samples, layout.unit, layout.size, layout.cropped, layout.own_protocol, skipped)
     return dataset if split == "test" else dataset.hold_out()[split == "validation"]

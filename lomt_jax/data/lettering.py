@@ -49,6 +49,17 @@ def find_fonts(folders: Sequence[Path]) -> tuple[Path, ...]:
     return (*bundled_fonts(), *found)
 
 
+@cache
+def characters_of(font: Path) -> frozenset[str]:
+    from matplotlib.ft2font import FT2Font
+
+    return frozenset(map(chr, FT2Font(str(font)).get_charmap()))
+
+
+def has_only_capitals(font: Path) -> bool:
+    return len(_glyph(font, "n")[0]) > 0.95 * len(_glyph(font, "N")[0])
+
+
 def pick(rng: np.random.Generator, choices: Sequence[T]) -> T:
     """`rng.choice`, without its copy into an array."""
     return choices[int(rng.integers(len(choices)))]
@@ -67,7 +78,7 @@ def random_word(rng: np.random.Generator, vocabulary: Sequence[str] = ()) -> str
     return (word.upper(), word.upper(), word.capitalize(), word.lower())[rng.integers(4)]
 
 
-@lru_cache(maxsize=100_000)
+@lru_cache(maxsize=300_000)
 def _glyph(font: Path, character: str) -> tuple[np.ndarray, float, tuple[int, int, int, int]]:
     """Ink, advance and ink box of one character."""
     face = _face(font)

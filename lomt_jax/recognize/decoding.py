@@ -1,8 +1,6 @@
 """From per-frame probabilities to text, freely or within a lexicon."""
 
 import os
-import re
-import unicodedata
 from collections.abc import Iterable
 from functools import cache
 from itertools import groupby
@@ -13,23 +11,18 @@ from jaxtyping import Float, Int
 
 from lomt_jax.errors import InputError
 from lomt_jax.files import decode
+from lomt_jax.recognize.alphabet import fold
 
 # Column 0 is CTC's blank; the others follow an alphabet.
 Frames = Float[np.ndarray, "frames 1+alphabet"]
 FOLDED = "abcdefghijklmnopqrstuvwxyz0123456789"
 MAX_LETTERS = 256  # of a word in a lexicon: the widest strip has that many frames
 SHORTLIST = 100
-_NOT_ALPHANUMERIC = re.compile(r"[\W_]")
-
-
-def fold(text: str) -> str:
-    """Lower case without accents or punctuation: the form in which readings are compared."""
-    return _NOT_ALPHANUMERIC.sub("", unicodedata.normalize("NFKD", text).casefold())
 
 
 @cache
 def _same_but_for_case(alphabet: str) -> Float[np.ndarray, "1+alphabet 1+alphabet"]:
-    lower = np.array(["", *alphabet.lower()])
+    lower = np.array(["", *map(str.lower, alphabet)])
     return (lower[:, None] == lower).astype(np.float32)
 
 
@@ -92,7 +85,7 @@ class Lexicon:
                 f"{name}: {longest[:20]}… has over {MAX_LETTERS} letters; put each word on a line"
             )
         # Punctuation counts as blank, so that "Joe's" on a sign matches JOES.
-        self._folding = np.eye(1 + len(FOLDED))[[0, *(1 + FOLDED.find(c) for c in alphabet.lower())]]
+        self._folding = np.eye(1 + len(FOLDED))[[0, *(1 + FOLDED.find(fold(c)[:1] or "?") for c in alphabet)]]
         self._words = list(kept)
         code_of = np.array([1 + FOLDED.find(chr(byte)) for byte in range(128)], np.uint8)
         self._codes = code_of[np.array(list(kept.values()), bytes)[:, None].view(np.uint8)]

@@ -1,6 +1,6 @@
 """The default recognizer: a small convolutional network that reads a level strip under CTC."""
 
-import string
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,18 +14,23 @@ from jaxtyping import Array, Float, UInt8
 from lomt_jax import devices
 from lomt_jax.data.images import Grey
 from lomt_jax.layers import Conv, for_inference
+from lomt_jax.recognize.alphabet import DEFAULT_ALPHABET
 from lomt_jax.recognize.decoding import Frames
 
-ALPHABET = string.digits + string.ascii_uppercase + string.ascii_lowercase + "'-.,&:/!?"
-UPSIDE_DOWN = len(ALPHABET) + 1  # an extra symbol, which is the whole label of inverted text
 HEIGHT = 32
 # A strip is stretched to the nearest of a few widths, so that there is no padding and little compiling.
 WIDTHS = (32, 64, 96, 160, 256, 512, 1024)
+NEW_SYMBOL_HANDICAP = 3.0  # in logits
 
 
 class WordNet(nnx.Module):
-    def __init__(self, channels: int = 96, features: int = 256, *, rngs: nnx.Rngs) -> None:
-        self.config = nnx.static((("channels", channels), ("features", features)))
+    """Its outputs are CTC's blank, the alphabet, and the whole label of inverted or foreign text."""
+
+    def __init__(
+        self, channels: int = 96, features: int = 256, alphabet: str = DEFAULT_ALPHABET, *, rngs: nnx.Rngs
+    ) -> None:
+        self.config = nnx.static((("channels", channels), ("features", features), ("alphabet", alphabet)))
+        self.alphabet = alphabet
         deep = channels * 4 // 3
         self.stem = Conv(1, channels // 3, 5, 2, rngs=rngs)
         self.reduce = Conv(channels // 3, channels, 3, 2, rngs=rngs)
@@ -34,7 +39,20 @@ class WordNet(nnx.Module):
         self.deep = nnx.List([Conv(deep, deep, 3, rngs=rngs) for _ in range(3)])
         self.columns = nnx.Linear(HEIGHT // 8 * deep, features, rngs=rngs)
         self.context = nnx.List([nnx.Linear(3 * features, features, rngs=rngs) for _ in range(3)])
-        self.symbols = nnx.Linear(features, UPSIDE_DOWN + 1, rngs=rngs)
+        self.symbols = nnx.Linear(features, len(alphabet) + 2, rngs=rngs)
+
+    def with_alphabet(self, alphabet: str) -> "WordNet":
+        """A copy to train on. A new symbol starts unlikely, and as its plain letter if it has one."""
+        sizes: dict[str, Any] = {**dict(self.config), "alphabet": alphabet}
+        copy, state = WordNet(**sizes, rngs=nnx.Rngs(0)), nnx.state(self)
+        del state["symbols"]
+        nnx.update(copy, state)
+        plain = (c if c in self.alphabet else unicodedata.normalize("NFD", c)[0] for c in alphabet)
+        sources = np.array([0, *(1 + self.alphabet.find(c) for c in plain), len(self.alphabet) + 1])
+        is_new = np.array([False, *(c not in self.alphabet for c in alphabet), False])
+        copy.symbols.kernel[...] = self.symbols.kernel[...][:, sources] * ~(is_new & (sources == 0))
+        copy.symbols.bias[...] = self.symbols.bias[...][sources] - NEW_SYMBOL_HANDICAP * is_new  # type: ignore[index]
+        return copy
 
     def __call__(self, strips: UInt8[Array, "batch 32 width"]) -> Float[Array, "batch width/4 symbols"]:
         x = strips.astype(jnp.float32)[..., None]
@@ -66,18 +84,16 @@ def _predict(model: tuple[nnx.GraphDef, Any], strips: Array) -> Array:
 
 
 class WordRecognizer:
-    alphabet = ALPHABET
-
     def __init__(self, network: WordNet) -> None:
-        self._model = for_inference(network)
+        self._model, self.alphabet = for_inference(network), network.alphabet
 
     def words(self, crops: Sequence[Grey]) -> tuple[list[Frames], Float[np.ndarray, "crops"]]:
-        """Frames for each crop, and how likely it is to be upside down."""
+        """Frames for each crop, and how likely it is to be upside down or in another script."""
         frames = self._run(crops, [width_for(crop.shape[1] / crop.shape[0]) for crop in crops])
-        return [f[:, :UPSIDE_DOWN] for f in frames], np.array([f[:, UPSIDE_DOWN].max() for f in frames])
+        return [f[:, :-1] for f in frames], np.array([f[:, -1].max() for f in frames])
 
     def characters(self, crops: Sequence[Grey]) -> list[Frames]:
-        return [frames[:, :UPSIDE_DOWN] for frames in self._run(crops, [WIDTHS[0]] * len(crops))]
+        return [frames[:, :-1] for frames in self._run(crops, [WIDTHS[0]] * len(crops))]
 
     def _run(self, crops: Sequence[Grey], widths: list[int]) -> list[np.ndarray]:
         frames: dict[int, np.ndarray] = {}

@@ -2,6 +2,7 @@
 
 import json
 import os
+import string
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -14,7 +15,11 @@ from safetensors.numpy import save as serialize
 from lomt_jax.errors import InputError
 from lomt_jax.files import write_whole
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# What format 1 left out of a model's constructor arguments.
+_IMPLIED_BY_FORMAT_1 = {
+    "WordNet": {"alphabet": string.digits + string.ascii_uppercase + string.ascii_lowercase + "'-.,&:/!?"}
+}
 FILE_IN_RUN = "weights.safetensors"
 
 Model = TypeVar("Model", bound=nnx.Module)
@@ -55,8 +60,9 @@ def load(kind: type[Model], path: str | os.PathLike[str]) -> Model:
         raise InputError(f"{path}: holds {header.get('model', 'foreign')} weights, not {kind.__name__}")
     if (version := header.get("version")) not in range(1, FORMAT_VERSION + 1):
         raise InputError(f"{path}: weights format {version} needs a newer lomt_jax")
+    implied = _IMPLIED_BY_FORMAT_1.get(kind.__name__, {}) if version == 1 else {}
     try:
-        model = nnx.eval_shape(lambda: kind(**header["config"], rngs=nnx.Rngs(0)))  # type: ignore[call-arg]
+        model = nnx.eval_shape(lambda: kind(**header["config"], **implied, rngs=nnx.Rngs(0)))  # type: ignore[call-arg]
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path}: holds an architecture that this lomt_jax lacks: {error}") from error
     parameters = _named_parameters(model)
