@@ -1,6 +1,7 @@
 """What an optimizer is: a pytree of hyper-parameters with two pure methods."""
 
 import dataclasses
+from collections.abc import Iterable
 from typing import Any, Protocol, TypeVar, dataclass_transform
 
 import jax
@@ -30,7 +31,20 @@ def static(default: Any = dataclasses.MISSING) -> Any:
 @dataclass_transform(frozen_default=True)
 def optimizer(cls: type[T]) -> type[T]:
     """Make a class a frozen dataclass and a pytree. Fields are traced unless marked `static`."""
-    return jax.tree_util.register_dataclass(dataclasses.dataclass(frozen=True)(cls))
+    fields = dataclasses.fields(made := dataclasses.dataclass(frozen=True)(cls))  # type: ignore[arg-type]
+    fixed = [field.name for field in fields if field.metadata.get("static")]
+    traced = [field.name for field in fields if field.name not in fixed]
+
+    def flatten(self: T) -> tuple[list, tuple]:
+        # The class is in the static data, so that a user's own `jit` cannot mistake it for another.
+        children = [(jax.tree_util.GetAttrKey(name), getattr(self, name)) for name in traced]
+        return children, (made, *(getattr(self, name) for name in fixed))
+
+    def unflatten(static: tuple, children: Iterable) -> T:
+        return made(**dict(zip(fixed, static[1:])), **dict(zip(traced, children)))
+
+    jax.tree_util.register_pytree_with_keys(made, flatten, unflatten)
+    return made
 
 
 def require_particles(name: str, particles: int, least: int) -> None:

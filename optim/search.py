@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -12,6 +11,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from lomt_jax.errors import InputError
 from lomt_jax.optim import keys
+from lomt_jax.optim.compiling import exact_jit
 from lomt_jax.optim.evaluator import Evaluator, FlatCost, Ledger
 from lomt_jax.optim.interface import Optimizer
 from lomt_jax.optim.space import Box, Vector, as_arrays, check_bounds, flatten
@@ -93,9 +93,9 @@ def minimize(
     check_bounds(*region)
     plan = _Plan(cost, int(evaluations), history, stall)
     try:
-        state = _begin(plan, optimizer, region, args, key) if resume is None else resume
+        state = _begin(optimizer, region, args, key, plan=plan) if resume is None else resume
         return _advance(
-            plan, optimizer, region, args, state, min(chunk or plan.evaluations, plan.evaluations)
+            optimizer, region, args, state, min(chunk or plan.evaluations, plan.evaluations), plan=plan
         )
     except jax.errors.UnexpectedTracerError as error:
         raise InputError(
@@ -200,8 +200,8 @@ class _Search:
         return SearchState(state.words, generation, inner, ledger, history, earlier)
 
 
-@partial(jax.jit, static_argnums=0)
-def _begin(plan: _Plan, optimizer: Optimizer, region: tuple, args: Any, key: PRNGKeyArray) -> SearchState:
+@exact_jit
+def _begin(optimizer: Optimizer, region: tuple, args: Any, key: PRNGKeyArray, *, plan: _Plan) -> SearchState:
     search, words = _Search(plan, optimizer, region, args), keys.words_of(key)
     inner, ledger = search.init(words)
     entries = len(search.history_marks())
@@ -215,9 +215,9 @@ def _begin(plan: _Plan, optimizer: Optimizer, region: tuple, args: Any, key: PRN
     return SearchState(words, jnp.int32(0), inner, ledger, blank, earlier)
 
 
-@partial(jax.jit, static_argnums=0)
+@exact_jit
 def _advance(
-    plan: _Plan, optimizer: Optimizer, region: tuple, args: Any, state: SearchState, chunk: int
+    optimizer: Optimizer, region: tuple, args: Any, state: SearchState, chunk: int, *, plan: _Plan
 ) -> Result:
     search, begun_at = _Search(plan, optimizer, region, args), state.ledger.evaluations
     state = jax.lax.while_loop(

@@ -1,0 +1,62 @@
+"""Keep `jit` from taking one class's program for another's.
+
+JAX 0.10 finds the tree structures of two dataclasses with like fields equal, and 1 equals 1.0 in any
+static value. On a hash collision, `jit` would then run the program that it made for the other one.
+"""
+
+import dataclasses
+from collections.abc import Callable, Hashable
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+import jax
+
+Function = TypeVar("Function", bound=Callable)
+
+
+def _types_in(value: Any) -> Hashable:
+    if isinstance(value, jax.tree_util.PyTreeDef):
+        kind, static = value.node_data() or (None, None)
+        return kind, _types_in(static), *map(_types_in, value.children())
+    if isinstance(value, tuple | list):
+        return type(value), *map(_types_in, value)
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return type(value), *(_types_in(getattr(value, f.name, None)) for f in dataclasses.fields(value))
+    return type(value)
+
+
+def structure_of(tree: Any) -> Hashable:
+    """Equal only for trees that can share a compiled program, as far as their structure goes."""
+    structure = jax.tree.structure(tree)
+    return _types_in(structure), structure
+
+
+@jax.tree_util.register_pytree_node_class
+class Exact:
+    """A pytree whose structure includes every class in `tree`, and the values in `static`."""
+
+    def __init__(self, tree: Any, static: Hashable = None) -> None:
+        self.tree, self.static = tree, static
+
+    def tree_flatten(self) -> tuple[list, Hashable]:
+        leaves, structure = jax.tree.flatten(self.tree)
+        return leaves, (_types_in((structure, self.static)), structure, self.static)
+
+    @classmethod
+    def tree_unflatten(cls, key: tuple, leaves: list) -> "Exact":
+        return cls(key[1].unflatten(leaves), key[2])
+
+
+def exact_jit(function: Function) -> Function:
+    """`jit` that tells all classes apart. Positional arguments are traced, and keywords are static."""
+
+    @jax.jit
+    @wraps(function, assigned=("__name__",))
+    def compiled(call: Exact) -> Any:
+        return function(*call.tree, **dict(cast(tuple, call.static)))
+
+    @wraps(function)
+    def call(*traced: Any, **static: Hashable) -> Any:
+        return compiled(Exact(traced, tuple(sorted(static.items()))))
+
+    return cast(Function, call)
