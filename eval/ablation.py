@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from lomt_jax.console import progress_bar
 from lomt_jax.data.labels import Dataset, Sample
 from lomt_jax.detect.detector import Detector
 from lomt_jax.detect.presets import PRESETS, WORDS, Preset
@@ -14,6 +13,7 @@ from lomt_jax.detect.proposals import RotatedBoxes
 from lomt_jax.detect.scene import Scene
 from lomt_jax.errors import InputError
 from lomt_jax.eval.protocols import PROTOCOLS, Found, Scores, total
+from lomt_jax.runs.console import progress_bar
 
 MEASURES = ("iou", "iou70", "tiou")
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from lomt_jax.console import progress_bar
 from lomt_jax.data.labels import Dataset, Sample
 from lomt_jax.detect.detector import Detector
 from lomt_jax.detect.results import Detections
 from lomt_jax.errors import choose
 from lomt_jax.eval.protocols import PROTOCOLS, Scores, total
+from lomt_jax.runs.console import progress_bar
 
 
 def suited_to(

@@ -11,7 +11,7 @@ from lomt_jax.detect.results import GREEN, Detections, draw_polygons
 from lomt_jax.detect.scene import Scene
 from lomt_jax.eval import html_page
 from lomt_jax.eval.protocols import Scores
-from lomt_jax.files import write_whole
+from lomt_jax.runs.files import write_whole
 
 RED, GREY = (255, 60, 60), (170, 170, 170)
 

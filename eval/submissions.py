@@ -13,8 +13,8 @@ from lomt_jax.data.label_files import image_key, read_label_files, without_point
 from lomt_jax.data.labels import Instance
 from lomt_jax.errors import InputError, choose
 from lomt_jax.eval.protocols import PROTOCOLS, Scores, total
-from lomt_jax.files import decode
 from lomt_jax.geometry.polygons import Polygon
+from lomt_jax.runs.files import decode
 
 
 def read_truth(source: Path, skipped: Counter[str]) -> dict[str, list[Instance]]:

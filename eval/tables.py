@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from lomt_jax.console import messages, percent, print_table
 from lomt_jax.eval.ablation import MEASURES
 from lomt_jax.eval.breakdown import CAUSES
+from lomt_jax.runs.console import messages, percent, print_table
 
 TITLES = {"iou": "IoU 0.5", "iou70": "IoU 0.7", "tiou": "TIoU"}
 

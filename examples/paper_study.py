@@ -7,11 +7,11 @@ import sys
 from dataclasses import replace
 
 from lomt_jax import Detector
-from lomt_jax.console import percent, print_table
 from lomt_jax.data.datasets import load_dataset
 from lomt_jax.data.labels import Sample
 from lomt_jax.detect import shape_costs, starts
 from lomt_jax.eval.protocols import iou, total
+from lomt_jax.runs.console import percent, print_table
 
 dataset = load_dataset(sys.argv[1], "validation")
 paper = Detector.load("paper").with_preset(merge_words=None)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import jax
 
-from lomt_jax.console import messages, results
+from lomt_jax.runs.console import messages, results
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
 

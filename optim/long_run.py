@@ -10,12 +10,12 @@ import jax
 import numpy as np
 from jaxtyping import PRNGKeyArray
 
-from lomt_jax.console import progress_bar
 from lomt_jax.optim.interface import Optimizer
 from lomt_jax.optim.registry import identity_of
 from lomt_jax.optim.search import Result, minimize
 from lomt_jax.optim.space import Box
-from lomt_jax.run_folder import fingerprint
+from lomt_jax.runs.console import progress_bar
+from lomt_jax.runs.folder import fingerprint
 
 
 def minimize_in_chunks(
@@ -45,7 +45,7 @@ def minimize_in_chunks(
 
     result, saved, checkpoints = advance(None, 1), 0, None
     if out is not None:
-        from lomt_jax.checkpoints import Checkpoints  # Orbax is slow to import
+        from lomt_jax.runs.checkpoints import Checkpoints  # Orbax is slow to import
 
         settings = {
             "task": getattr(cost, "__name__", type(cost).__name__),

@@ -16,8 +16,8 @@ from lomt_jax.optim.grouped_swarm import dghpso
 from lomt_jax.optim.interface import Optimizer
 from lomt_jax.optim.particle_swarm import pso, pso_tsa, qpso
 from lomt_jax.optim.population import random_search
-from lomt_jax.run_folder import fingerprint
-from lomt_jax.user_code import is_reference, load_reference
+from lomt_jax.runs.folder import fingerprint
+from lomt_jax.runs.user_code import is_reference, load_reference
 
 _adam = partial(gradient, optax.adam, learning_rate=0.05, decay=0.9)
 

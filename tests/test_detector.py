@@ -8,13 +8,13 @@ import shapely
 from PIL import Image
 
 from lomt_jax import Detector, optim
-from lomt_jax.batch import output_names
+from lomt_jax.cli.files import output_names
 from lomt_jax.data.datasets import load_dataset
 from lomt_jax.data.labels import Instance
 from lomt_jax.data.synthetic import Arc, draw_text, render_page
+from lomt_jax.detect.east.closer_look import maps_in_tiles
 from lomt_jax.detect.mser import find_characters
 from lomt_jax.detect.scene import Maps, Scene
-from lomt_jax.detect.small_print import maps_in_tiles
 from lomt_jax.eval.ablation import ablate
 from lomt_jax.eval.detection import evaluate_detector
 from lomt_jax.eval.protocols import iou
@@ -239,7 +239,7 @@ def test_stroke_widths_find_both_polarities():
 
 
 def test_a_bar_has_its_width_everywhere():
-    from lomt_jax.detect.stroke_width import Edges, stroke_widths
+    from lomt_jax.detect.strokes.widths import Edges, stroke_widths
 
     grey = np.full((100, 100), 220, np.uint8)
     grey[20:80, 40:52] = 20

@@ -8,10 +8,11 @@ from flax import nnx
 from safetensors.numpy import save_file
 from scipy import signal
 
-from lomt_jax import InputError, weights, winograd
-from lomt_jax.detect.east import East
+from lomt_jax import InputError, weights
+from lomt_jax.detect.east.network import East
 from lomt_jax.detect.icmn import Icmn
-from lomt_jax.detect.resnet import BACKBONES, ResNet
+from lomt_jax.nn import winograd
+from lomt_jax.nn.resnet import BACKBONES, ResNet
 from lomt_jax.recognize.char_net import CharNet
 
 

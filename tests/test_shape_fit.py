@@ -10,7 +10,7 @@ from lomt_jax import devices, optim
 from lomt_jax.data.lettering import bundled_fonts, typeset
 from lomt_jax.data.synthetic import Arc, label_words
 from lomt_jax.detect import starts
-from lomt_jax.detect.nms import locality_aware_nms
+from lomt_jax.detect.east.nms import locality_aware_nms
 from lomt_jax.detect.patches import make_patch
 from lomt_jax.detect.proposals import Proposal
 from lomt_jax.detect.shape_costs import aggregation, exact_overlap

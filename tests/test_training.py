@@ -12,16 +12,16 @@ from PIL import Image
 from safetensors.numpy import load_file
 
 from lomt_jax import InputError, Reader, weights
-from lomt_jax.checkpoints import Checkpoints
 from lomt_jax.data.datasets import load_dataset
 from lomt_jax.data.labels import Instance
 from lomt_jax.data.lettering import bundled_fonts, typeset
-from lomt_jax.detect.east import East, EastOutput
+from lomt_jax.detect.east.network import East, EastOutput
 from lomt_jax.detect.proposals import Components, RotatedBoxes
-from lomt_jax.detect.resnet import BACKBONES
 from lomt_jax.detect.scene import Maps, Scene
 from lomt_jax.eval.protocols import iou
 from lomt_jax.geometry.polygons import box_corners, rotation
+from lomt_jax.nn.resnet import BACKBONES
+from lomt_jax.runs.checkpoints import Checkpoints
 from lomt_jax.train.augment import random_crop
 from lomt_jax.train.east import RECIPES, make_optimizer, starting_network, train_east
 from lomt_jax.train.east_targets import east_loss, make_targets

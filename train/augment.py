@@ -7,8 +7,8 @@ import numpy as np
 
 from lomt_jax.data.images import Pixels
 from lomt_jax.data.labels import Instance
-from lomt_jax.detect.resnet import MEAN
 from lomt_jax.geometry.polygons import rotation
+from lomt_jax.nn.resnet import MEAN
 
 
 def random_crop(

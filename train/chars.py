@@ -8,12 +8,12 @@ import numpy as np
 from flax import nnx
 
 from lomt_jax import optim, weights
-from lomt_jax.console import messages
 from lomt_jax.data.datasets import load_dataset
 from lomt_jax.errors import InputError, choose
 from lomt_jax.recognize import char_problem
 from lomt_jax.recognize.char_net import HOGS, CharNet, features, fitness
 from lomt_jax.recognize.char_problem import ClassifierError, Examples, letters_of, with_classes
+from lomt_jax.runs.console import messages
 from lomt_jax.train.sources import training_part
 
 PARTICLES = 300

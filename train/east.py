@@ -12,16 +12,16 @@ import optax
 from flax import nnx
 
 from lomt_jax import devices, weights
-from lomt_jax.checkpoints import resumable_settings
 from lomt_jax.data.images import Pixels
 from lomt_jax.data.labels import Dataset, Sample
 from lomt_jax.data.synthetic import render_scene
 from lomt_jax.detect.detector import Detector
-from lomt_jax.detect.east import DEFAULT_SIZE, East
+from lomt_jax.detect.east.network import DEFAULT_SIZE, East
 from lomt_jax.detect.presets import PRESETS
-from lomt_jax.detect.resnet import BACKBONES, load_imagenet
 from lomt_jax.errors import InputError, choose
 from lomt_jax.eval.detection import evaluate_detector
+from lomt_jax.nn.resnet import BACKBONES, load_imagenet
+from lomt_jax.runs.checkpoints import resumable_settings
 from lomt_jax.train.augment import random_colours, random_crop
 from lomt_jax.train.east_targets import Targets, east_loss, make_targets
 from lomt_jax.train.imitation import imitation_loss, inherit, is_inherited

@@ -10,7 +10,7 @@ import shapely
 from jaxtyping import Array, ArrayLike, Float
 
 from lomt_jax.data.labels import Instance
-from lomt_jax.detect.east import BOX_STRIDE, MAP_STRIDE, SHRINK, EastOutput
+from lomt_jax.detect.east.network import BOX_STRIDE, MAP_STRIDE, SHRINK, EastOutput
 from lomt_jax.geometry.polygons import fill, level_box, rotation, to_shapes
 
 MIN_THICKNESS = 4.5  # pixels; thinner text cannot be told from texture

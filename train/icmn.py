@@ -11,7 +11,6 @@ import shapely
 from flax import nnx
 from jaxtyping import Array
 
-from lomt_jax.console import messages
 from lomt_jax.data.labels import Dataset, Instance
 from lomt_jax.detect.detector import Detector
 from lomt_jax.detect.icmn import Icmn
@@ -23,6 +22,7 @@ from lomt_jax.eval.merging import Part, cut, evaluate_merging, labelled_pairs
 from lomt_jax.geometry.outlines import to_outline, to_rungs
 from lomt_jax.geometry.polygons import intersections, to_shapes
 from lomt_jax.geometry.ribbon import VERTICES
+from lomt_jax.runs.console import messages
 from lomt_jax.train.loop import Losses, Task, Timetable, fit
 from lomt_jax.train.sources import training_scenes
 

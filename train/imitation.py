@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, UInt8
 
-from lomt_jax.detect.east import East
+from lomt_jax.detect.east.network import East
 from lomt_jax.errors import InputError
 from lomt_jax.train.loop import Losses
 

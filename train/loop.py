@@ -15,10 +15,10 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from lomt_jax import devices, weights
-from lomt_jax.checkpoints import Checkpoints
-from lomt_jax.console import messages, progress_bar
+from lomt_jax.data.prefetch import prefetch
 from lomt_jax.errors import InputError
-from lomt_jax.prefetch import prefetch
+from lomt_jax.runs.checkpoints import Checkpoints
+from lomt_jax.runs.console import messages, progress_bar
 
 Losses = dict[str, Float[Array, ""]]
 

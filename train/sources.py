@@ -5,11 +5,11 @@ from pathlib import Path
 
 import shapely
 
-from lomt_jax.console import messages
 from lomt_jax.data.datasets import load_dataset
 from lomt_jax.data.labels import Dataset
 from lomt_jax.errors import InputError
 from lomt_jax.geometry.polygons import to_shapes
+from lomt_jax.runs.console import messages
 
 
 def training_part(path: Path, need_images: bool = True) -> Dataset:

@@ -9,7 +9,6 @@ from flax import nnx
 from jaxtyping import Array
 
 from lomt_jax import weights
-from lomt_jax.console import messages
 from lomt_jax.data.crops import LabelledCrop, labelled_crops
 from lomt_jax.data.datasets import load_dataset
 from lomt_jax.data.images import to_grey
@@ -20,6 +19,7 @@ from lomt_jax.errors import InputError
 from lomt_jax.eval.recognition import evaluate_recognizer
 from lomt_jax.recognize.alphabet import DEFAULT_ALPHABET, alphabet_of, as_typed
 from lomt_jax.recognize.word_net import WordNet, WordRecognizer
+from lomt_jax.runs.console import messages
 from lomt_jax.train.loop import Losses, Task, Timetable, fit
 from lomt_jax.train.muon import hold_then_fall, muon
 from lomt_jax.train.sources import training_part

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from lomt_jax.console import messages
 from lomt_jax.data.datasets import load_dataset
 from lomt_jax.data.labels import Dataset
 from lomt_jax.errors import choose
 from lomt_jax.eval.bench import commands, optimizers, pipeline, shape
 from lomt_jax.eval.bench.timing import Row
 from lomt_jax.eval.compare.shape import rendered_dataset
+from lomt_jax.runs.console import messages
 
 ON_IMAGES: dict[str, Callable[[Dataset], Iterator[Row]]] = {
     "detect": pipeline.detection,

@@ -8,7 +8,6 @@ from typing import Any
 import cv2
 import numpy as np
 
-from lomt_jax.console import percent
 from lomt_jax.data.crops import labelled_crops
 from lomt_jax.data.labels import Dataset, Sample
 from lomt_jax.data.synthetic import render_page
@@ -18,6 +17,7 @@ from lomt_jax.eval.bench.timing import Row, duration, in_turns, installed, once,
 from lomt_jax.eval.protocols import iou, total
 from lomt_jax.recognize.alphabet import fold
 from lomt_jax.recognize.reader import Reader
+from lomt_jax.runs.console import percent
 
 SWT_IMAGES = 32
 PAGE_WORDS = (250, 2000, 8000)

@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from lomt_jax.console import messages
+from lomt_jax.runs.console import messages
 
 
 @dataclass(frozen=True)

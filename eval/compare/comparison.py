@@ -12,8 +12,7 @@ from zipfile import BadZipFile
 import jax
 import numpy as np
 
-from lomt_jax import devices, optim, run_folder
-from lomt_jax.console import messages
+from lomt_jax import devices, optim
 from lomt_jax.errors import InputError
 from lomt_jax.eval.compare import report
 from lomt_jax.eval.compare.methods import DEFAULT_OPTIMIZERS, Grid, Method, describe, make_methods
@@ -21,7 +20,9 @@ from lomt_jax.eval.compare.problem import Problem
 from lomt_jax.eval.compare.problems import load_problems
 from lomt_jax.eval.compare.statistics import rank
 from lomt_jax.eval.compare.trials import MEMORY, Runner, Trials, runs_at_once, unflatten
-from lomt_jax.files import write_whole
+from lomt_jax.runs import folder as run_folder
+from lomt_jax.runs.console import messages
+from lomt_jax.runs.files import write_whole
 
 FORMAT_VERSION = 1
 VALIDATION_SEEDS = (1_000_000, 1_000_001)

@@ -9,12 +9,12 @@ import numpy as np
 from flax import nnx
 
 from lomt_jax import devices
-from lomt_jax.console import progress_bar
 from lomt_jax.data.labels import Sample
 from lomt_jax.detect.detector import Detector
 from lomt_jax.detect.scene import Maps, Scene
-from lomt_jax.files import write_whole
-from lomt_jax.run_folder import fingerprint
+from lomt_jax.runs.console import progress_bar
+from lomt_jax.runs.files import write_whole
+from lomt_jax.runs.folder import fingerprint
 from lomt_jax.runtime import cache_folder
 
 FORMAT_VERSION = 2

@@ -10,8 +10,8 @@ from lomt_jax.errors import InputError
 from lomt_jax.eval.compare.problem import Problem
 from lomt_jax.eval.compare.trials import unoptimized
 from lomt_jax.optim.registry import identity_of, settings_of
-from lomt_jax.run_folder import fingerprint
-from lomt_jax.user_code import is_reference, source_file
+from lomt_jax.runs.folder import fingerprint
+from lomt_jax.runs.user_code import is_reference, source_file
 
 Grid = Mapping[str, Sequence[float]]
 DEFAULT_OPTIMIZERS = ("pso", "pso_tsa", "dghpso", "de", "adam", "hybrid")

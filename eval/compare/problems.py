@@ -7,7 +7,7 @@ from pathlib import Path
 from lomt_jax.errors import InputError, choose
 from lomt_jax.eval.compare.problem import Problem
 from lomt_jax.optim import functions
-from lomt_jax.user_code import is_reference, load_reference
+from lomt_jax.runs.user_code import is_reference, load_reference
 
 DIMENSIONS = 20
 

@@ -11,7 +11,7 @@ import numpy as np
 from lomt_jax.eval import html_page
 from lomt_jax.eval.compare.trials import Trials
 from lomt_jax.eval.html_page import element, table
-from lomt_jax.files import write_whole
+from lomt_jax.runs.files import write_whole
 
 
 def write(out: Path, results: dict[str, Any], figures: list[list[str]]) -> None:

@@ -16,8 +16,8 @@ def bench(
     as_json: options.Json = False,
 ) -> None:
     """Time lomt_jax beside its peers, in one run. Without --data, on rendered text."""
-    from lomt_jax.console import print_table, results
     from lomt_jax.eval import bench as benchmarks
+    from lomt_jax.runs.console import print_table, results
 
     rows = benchmarks.run(only.split(",") if only else benchmarks.SUITES, options.folders(data, more), images)
     if as_json:

@@ -34,8 +34,8 @@ def compare(
     out: Annotated[Path | None, Option(metavar="DIR", help="By default, runs/compare-PROBLEM.")] = None,
 ) -> None:
     """Rank optimizers on a problem, and write a report. The same command resumes."""
-    from lomt_jax.console import print_table, results
     from lomt_jax.eval.compare import comparison, methods, report
+    from lomt_jax.runs.console import print_table, results
 
     out = out or Path("runs", "compare-" + Path(problem).name.replace(":", "-"))
     found = comparison.compare(

@@ -22,7 +22,7 @@ def detect(
     as_json: options.Json = False,
 ) -> None:
     """Find text, and print a 14-point polygon for each word."""
-    from lomt_jax.batch import Outputs, process_files
+    from lomt_jax.cli.files import Outputs, process_files
     from lomt_jax.detect.detector import Detector
 
     detector = Detector.load(preset, optimizer=optimizer, weights=weights, size=size, lines=lines, icmn=icmn)

@@ -31,7 +31,6 @@ def evaluate(
     as_json: options.Json = False,
 ) -> None:
     """Score detection and reading on one or several data sets."""
-    from lomt_jax.console import results
     from lomt_jax.data.datasets import load_dataset
     from lomt_jax.detect.detector import Detector
     from lomt_jax.eval.detection import suited_to
@@ -39,6 +38,7 @@ def evaluate(
     from lomt_jax.eval.run import Evaluation, merging_report
     from lomt_jax.eval.tables import print_reports
     from lomt_jax.recognize.reader import load_recognizer
+    from lomt_jax.runs.console import results
 
     loaded = [load_dataset(path, split, need_images=not merging) for path in datasets]
     detector = Detector.load(preset, optimizer=optimizer, weights=weights)

@@ -24,7 +24,7 @@ def read(
     as_json: options.Json = False,
 ) -> None:
     """Find text, and read it."""
-    from lomt_jax.batch import Outputs, process_files
+    from lomt_jax.cli.files import Outputs, process_files
     from lomt_jax.recognize.reader import Reader
 
     reader = Reader.load(preset, crop=crop, lexicon=lexicon, weights=weights, size=size)

@@ -14,8 +14,8 @@ def score(
     as_json: options.Json = False,
 ) -> None:
     """Score anyone's detections."""
-    from lomt_jax.console import messages
     from lomt_jax.eval import submissions
+    from lomt_jax.runs.console import messages
 
     scores, skipped = submissions.score(truth, detections, protocol)
     for reason, count in skipped.items():

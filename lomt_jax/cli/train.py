@@ -138,7 +138,7 @@ def words(
 ) -> None:
     """The default reader, on rendered words and the data sets' real crops."""
     from lomt_jax.data.lettering import find_fonts
-    from lomt_jax.files import decode
+    from lomt_jax.runs.files import decode
     from lomt_jax.train.words import train_words
 
     material = {

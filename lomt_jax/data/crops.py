@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from lomt_jax.data.images import Grey, to_grey
 from lomt_jax.data.labels import Dataset, Sample
+from lomt_jax.data.prefetch import prefetch
 from lomt_jax.geometry.outlines import enlarge, in_reading_order
 from lomt_jax.geometry.rectify import straighten
-from lomt_jax.prefetch import prefetch
 
 
 class LabelledCrop(NamedTuple):

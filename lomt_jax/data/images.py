@@ -13,7 +13,7 @@ from jaxtyping import UInt8
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from lomt_jax.errors import InputError
-from lomt_jax.files import write_whole
+from lomt_jax.runs.files import write_whole
 
 Pixels = UInt8[np.ndarray, "height width 3"]
 Grey = UInt8[np.ndarray, "height width"]

@@ -11,7 +11,7 @@ from lomt_jax.data.formats.fields import numbered_lines
 from lomt_jax.data.images import SUFFIXES
 from lomt_jax.data.labels import Instance
 from lomt_jax.errors import InputError
-from lomt_jax.files import decode
+from lomt_jax.runs.files import decode
 
 LABEL_SUFFIXES = {".txt", ".gt", ".mat", ".xml"}
 MAX_ZIP_BYTES = 1_000_000_000

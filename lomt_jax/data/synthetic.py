@@ -13,8 +13,8 @@ from PIL import Image
 from lomt_jax.data.images import Pixels, save_png
 from lomt_jax.data.labels import Instance
 from lomt_jax.data.lettering import FONT_SIZE, LINE_HEIGHT, Line, bundled_fonts, pick, random_word, typeset
-from lomt_jax.files import write_whole
 from lomt_jax.geometry.polygons import box_corners, rotation
+from lomt_jax.runs.files import write_whole
 
 Points = Float[np.ndarray, "*points 2"]
 # Room between the ink and its label, in pixels of the typeset line, as real labels leave.

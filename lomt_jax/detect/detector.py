@@ -15,7 +15,9 @@ from jaxtyping import Float
 from lomt_jax import devices, optim
 from lomt_jax import weights as stored
 from lomt_jax.data.images import ImageSource, Loader, Pixels, load_image
-from lomt_jax.detect.east import East
+from lomt_jax.data.prefetch import batches, prefetch
+from lomt_jax.detect.east.closer_look import look_closer
+from lomt_jax.detect.east.network import East
 from lomt_jax.detect.merge import merge
 from lomt_jax.detect.patches import Patch, make_patch
 from lomt_jax.detect.presets import LINES, PRESETS, WORDS, Preset
@@ -23,11 +25,9 @@ from lomt_jax.detect.proposals import Proposal
 from lomt_jax.detect.results import Detections
 from lomt_jax.detect.scene import MapMaker, Scene
 from lomt_jax.detect.shape_fit import ShapeFit, fit_shapes
-from lomt_jax.detect.small_print import look_closer
 from lomt_jax.errors import InputError, choose
 from lomt_jax.geometry.reading_order import reading_order
 from lomt_jax.geometry.ribbon import VERTICES
-from lomt_jax.prefetch import batches, prefetch
 
 Outlines = Float[np.ndarray, "instances 14 2"]
 

@@ -5,7 +5,7 @@ import numpy as np
 from jaxtyping import Float
 
 from lomt_jax.data.images import resize, to_grey
-from lomt_jax.detect.east import MAP_STRIDE
+from lomt_jax.detect.east.network import MAP_STRIDE
 from lomt_jax.detect.proposals import Proposal
 from lomt_jax.detect.scene import Scene
 

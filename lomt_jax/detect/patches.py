@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from jaxtyping import Array, Float
 
-from lomt_jax.detect.east import MAP_STRIDE
+from lomt_jax.detect.east.network import MAP_STRIDE
 from lomt_jax.detect.proposals import Proposal
 from lomt_jax.detect.starts import Start
 from lomt_jax.geometry.coverage import Table, column_sums

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from lomt_jax import optim
 from lomt_jax.detect import shape_costs, starts
-from lomt_jax.detect.east import DEFAULT_SIZE
+from lomt_jax.detect.east.network import DEFAULT_SIZE
 from lomt_jax.detect.merge import MergeRule
 from lomt_jax.detect.proposals import Components, Proposal, RotatedBoxes
 from lomt_jax.detect.scene import Scene
 from lomt_jax.detect.shape_fit import EVALUATIONS
 from lomt_jax.detect.shape_models import BEND, POINTS, ShapeModel
-from lomt_jax.detect.swt import StrokeWords
+from lomt_jax.detect.strokes.words import StrokeWords
 from lomt_jax.errors import InputError
 
 SIZE_RANGE = (32, 4096)

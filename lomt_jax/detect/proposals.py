@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from jaxtyping import Bool, Float, UInt8
 
-from lomt_jax.detect.east import BOX_STRIDE, MAP_STRIDE, SHRINK
-from lomt_jax.detect.nms import locality_aware_nms
+from lomt_jax.detect.east.network import BOX_STRIDE, MAP_STRIDE, SHRINK
+from lomt_jax.detect.east.nms import locality_aware_nms
 from lomt_jax.detect.scene import Scene
 from lomt_jax.geometry.polygons import Polygon, rectangle, rotation
 

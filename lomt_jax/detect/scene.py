@@ -10,10 +10,10 @@ from jaxtyping import Array, Float
 
 from lomt_jax import devices
 from lomt_jax.data.images import Pixels, resize
-from lomt_jax.detect.east import BOX_STRIDE, MAP_STRIDE, East, EastOutput
-from lomt_jax.detect.resnet import MEAN
+from lomt_jax.detect.east.network import BOX_STRIDE, MAP_STRIDE, East, EastOutput
 from lomt_jax.errors import InputError
-from lomt_jax.layers import for_inference
+from lomt_jax.nn.layers import for_inference
+from lomt_jax.nn.resnet import MEAN
 
 # Inputs are padded to multiples of this, so that a folder of mixed sizes compiles a few times only.
 SHAPE_STEP = 64

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from lomt_jax.detect.east import MAP_STRIDE
+from lomt_jax.detect.east.network import MAP_STRIDE
 from lomt_jax.detect.mser import find_characters
 from lomt_jax.detect.proposals import Proposal
 from lomt_jax.detect.scene import Scene

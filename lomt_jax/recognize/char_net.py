@@ -12,7 +12,7 @@ from jaxtyping import Array, Float, Int
 
 from lomt_jax import devices
 from lomt_jax.data.images import Grey
-from lomt_jax.detect.swt import characters_of_word
+from lomt_jax.detect.strokes.words import characters_of_word
 from lomt_jax.recognize.decoding import Frames
 from lomt_jax.recognize.hog import hog, prepare
 

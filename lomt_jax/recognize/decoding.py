@@ -10,8 +10,8 @@ import numpy as np
 from jaxtyping import Float, Int
 
 from lomt_jax.errors import InputError
-from lomt_jax.files import decode
 from lomt_jax.recognize.alphabet import fold
+from lomt_jax.runs.files import decode
 
 # Column 0 is CTC's blank; the others follow an alphabet.
 Frames = Float[np.ndarray, "frames 1+alphabet"]

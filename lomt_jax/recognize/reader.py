@@ -8,8 +8,8 @@ from typing import Any, Literal, overload
 import numpy as np
 
 from lomt_jax import weights as stored
-from lomt_jax.console import messages
 from lomt_jax.data.images import Grey, ImageSource, Loader, load_image, to_grey
+from lomt_jax.data.prefetch import batches, prefetch
 from lomt_jax.detect.detector import Detector
 from lomt_jax.detect.results import Detections
 from lomt_jax.errors import InputError, choose
@@ -24,10 +24,10 @@ from lomt_jax.geometry.outlines import (
 )
 from lomt_jax.geometry.polygons import box_corners
 from lomt_jax.geometry.rectify import straighten
-from lomt_jax.prefetch import batches, prefetch
 from lomt_jax.recognize.char_net import CharNet, CharRecognizer
 from lomt_jax.recognize.decoding import Frames, Lexicon, best_character, best_path
 from lomt_jax.recognize.word_net import WordNet, WordRecognizer
+from lomt_jax.runs.console import messages
 
 Crop = Literal["word", "char"]
 Recognizer = WordRecognizer | CharRecognizer

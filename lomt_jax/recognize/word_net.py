@@ -13,7 +13,7 @@ from jaxtyping import Array, Float, UInt8
 
 from lomt_jax import devices
 from lomt_jax.data.images import Grey
-from lomt_jax.layers import Conv, for_inference
+from lomt_jax.nn.layers import Conv, for_inference
 from lomt_jax.recognize.alphabet import DEFAULT_ALPHABET
 from lomt_jax.recognize.decoding import Frames
 

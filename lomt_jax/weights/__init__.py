@@ -13,7 +13,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save as serialize
 
 from lomt_jax.errors import InputError
-from lomt_jax.files import write_whole
+from lomt_jax.runs.files import write_whole
 
 FORMAT_VERSION = 2
 # What format 1 left out of a model's constructor arguments.

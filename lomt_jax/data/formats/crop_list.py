@@ -6,7 +6,7 @@ from pathlib import Path
 from lomt_jax.data.formats.fields import numbered_lines
 from lomt_jax.data.labels import Sample
 from lomt_jax.errors import InputError
-from lomt_jax.files import decode
+from lomt_jax.runs.files import decode
 
 _LINE = re.compile(r'(?P<file>[^\t]+?\.[A-Za-z]\w{1,3})(?:, *"(?P<quoted>.*)"|[\t ]+(?P<text>.*))?')
 

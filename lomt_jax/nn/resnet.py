@@ -8,8 +8,8 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, UInt8
 
-from lomt_jax.layers import Conv
-from lomt_jax.winograd import Features
+from lomt_jax.nn.layers import Conv
+from lomt_jax.nn.winograd import Features
 
 MEAN = np.array([123.675, 116.28, 103.53], np.float32)
 DEVIATION = np.array([58.395, 57.12, 57.375], np.float32)

@@ -6,9 +6,9 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Float, UInt8
 
-from lomt_jax.detect.resnet import BACKBONES, ResNet
 from lomt_jax.errors import choose
-from lomt_jax.layers import Conv, depth_to_space, upsample
+from lomt_jax.nn.layers import Conv, depth_to_space, upsample
+from lomt_jax.nn.resnet import BACKBONES, ResNet
 
 DEFAULT_SIZE = 704  # long side of the input, in pixels
 MAP_STRIDE = 2

@@ -8,9 +8,9 @@ from typing import Any
 import jax
 import orbax.checkpoint as ocp
 
-from lomt_jax import run_folder
 from lomt_jax.errors import InputError
-from lomt_jax.files import write_whole
+from lomt_jax.runs import folder as run_folder
+from lomt_jax.runs.files import write_whole
 
 BYTES_OF_METADATA = 8192  # for each array, generously
 

@@ -7,8 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 
-from lomt_jax import devices, winograd
-from lomt_jax.winograd import Features
+from lomt_jax import devices
+from lomt_jax.nn import winograd
+from lomt_jax.nn.winograd import Features
 
 # Below this many channels, Winograd's transforms cost about what its products save.
 WINOGRAD_CHANNELS = 64

@@ -9,7 +9,7 @@ import jax
 import numpy as np
 
 from lomt_jax.errors import InputError
-from lomt_jax.files import write_whole
+from lomt_jax.runs.files import write_whole
 
 FORMAT_VERSION = 1
 

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Float, Int, UInt8
 
 from lomt_jax.data.images import Pixels, to_grey
-from lomt_jax.detect.east import MAP_STRIDE
+from lomt_jax.detect.east.network import MAP_STRIDE
 from lomt_jax.detect.proposals import distances_to
 from lomt_jax.detect.scene import STRIDES, Maps, Scene
 

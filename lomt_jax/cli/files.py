@@ -9,11 +9,11 @@ from pathlib import Path
 
 from PIL import Image
 
-from lomt_jax.console import messages, progress_bar
 from lomt_jax.data.images import Loader, Pixels, find_images, load_image, save_png
 from lomt_jax.detect.results import Detections
 from lomt_jax.errors import InputError
-from lomt_jax.files import write_whole
+from lomt_jax.runs.console import messages, progress_bar
+from lomt_jax.runs.files import write_whole
 
 Stream = Callable[[Iterable[Path], Loader], Iterator[Detections]]
 

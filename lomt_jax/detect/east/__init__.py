@@ -1,0 +1,1 @@
+"""EAST: the network, its maps, its boxes, and the closer look at small print."""

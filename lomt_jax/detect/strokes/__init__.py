@@ -1,0 +1,1 @@
+"""The second paper's detector: stroke widths, letters, lines and words."""

@@ -1,0 +1,1 @@
+"""Layers, backbones, and the one batched predictor that every network runs through."""

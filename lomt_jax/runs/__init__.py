@@ -1,0 +1,1 @@
+"""Output folders, locks, checkpoints, identities, progress, and loading a user's file."""
