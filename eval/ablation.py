@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from lomt_jax.data.labels import Dataset, Sample
+from lomt_jax.data.labels import Dataset
 from lomt_jax.detect.detector import Detector
+from lomt_jax.detect.east.boxes import RotatedBoxes
 from lomt_jax.detect.presets import PRESETS, WORDS, Preset
-from lomt_jax.detect.proposals import RotatedBoxes
 from lomt_jax.detect.scene import Scene
 from lomt_jax.errors import InputError
 from lomt_jax.eval.protocols import PROTOCOLS, Found, Scores, total
@@ -53,7 +53,8 @@ def ablate(
         name: replace(detector, preset=preset) for name, preset in (presets or standard_presets()).items()
     }
     tallies: dict[tuple[str, str], dict[str, list[Scores]]] = defaultdict(lambda: defaultdict(list))
-    scenes = (scene for batch in detector.scenes(dataset.samples, Sample.pixels) for scene in batch)
+    with_boxes = detector.with_preset(propose=RotatedBoxes())
+    scenes = (scene for batch in with_boxes.scenes(dataset.samples) for scene in batch)
     with progress_bar() as bar:
         for sample, scene in bar.track(
             zip(dataset.samples, scenes), len(dataset.samples), description="ablation"

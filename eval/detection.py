@@ -22,7 +22,7 @@ def suited_to(
 
 def detect_all(detector: Detector, dataset: Dataset) -> Iterator[tuple[Sample, Detections]]:
     with progress_bar() as bar:
-        found = detector.stream(dataset.samples, Sample.pixels)
+        found = detector.stream(dataset.samples)
         yield from bar.track(zip(dataset.samples, found), len(dataset.samples), description=dataset.name)
 
 

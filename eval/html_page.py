@@ -15,13 +15,18 @@ table { border-collapse: collapse; margin: 1em 0; font-variant-numeric: tabular-
   display: block; overflow-x: auto }
 th, td { padding: .25em .7em; text-align: right; border-bottom: 1px solid #ddd; white-space: nowrap }
 th:first-child, td:first-child { text-align: left }
+.warning { background: #fff3cd; padding: .6em 1em } summary { cursor: pointer; margin: .3em 0 }
 figure { display: inline-block; margin: .4em; vertical-align: top } img { max-width: 100% }
 figcaption { color: #555; font-size: 13px } pre { background: #f5f5f5; padding: 1em; overflow-x: auto }
 """
 
 
-def element(tag: str, text: object) -> str:
-    return f"<{tag}>{escape(str(text))}</{tag}>"
+def element(tag: str, text: object, kind: str = "") -> str:
+    return f"<{tag}{f' class={kind}' if kind else ''}>{escape(str(text))}</{tag}>"
+
+
+def folded(title: str, body: Iterable[str]) -> str:
+    return "\n".join(["<details>", element("summary", title), *body, "</details>"])
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

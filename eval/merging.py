@@ -11,17 +11,10 @@ from lomt_jax.data.labels import Dataset, Instance, Unit
 from lomt_jax.detect.icmn import Pair
 from lomt_jax.detect.merge import Judge, MergeRule, merge, neighbours
 from lomt_jax.eval.protocols import Scores
-from lomt_jax.geometry.outlines import (
-    Outline,
-    Rungs,
-    from_rungs,
-    length_and_height,
-    stretch,
-    to_outline,
-    to_rungs,
-)
+from lomt_jax.geometry.outlines import Rungs, from_rungs, length_and_height, stretch, to_outline, to_rungs
 from lomt_jax.geometry.polygons import ious, to_shapes
 from lomt_jax.geometry.ribbon import VERTICES
+from lomt_jax.geometry.types import Outline
 
 # The gap at a cut, in heights; a negative one is an overlap. Lines break at spaces, words between letters.
 GAPS = {"line": (-0.5, 1.0), "word": (-0.8, 0.15)}

@@ -1,15 +1,17 @@
 """Scoring protocols. Each turns one image into a tally, and tallies add up over a data set."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from functools import partial
 
 import numpy as np
 import shapely
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 
+from lomt_jax.data.alphabet import fold
 from lomt_jax.data.labels import Instance
-from lomt_jax.geometry.polygons import Polygon, Shapes, intersections, ious, level_box, to_shapes
+from lomt_jax.geometry.polygons import Shapes, intersections, ious, level_box, to_shapes
+from lomt_jax.geometry.types import Polygon
 
 Found = Sequence[Polygon] | np.ndarray
 
@@ -47,12 +49,15 @@ def total(tallies: Iterable[Scores]) -> Scores:
     return Scores(*map(sum, zip(*map(astuple, tallies))))
 
 
+def _outside(shapes: Shapes, ignored: Shapes, share: float = 0.5) -> Bool[np.ndarray, "shapes"]:
+    return intersections(shapes, ignored).max(1, initial=0) <= share * shapely.area(shapes)
+
+
 def counted(truth: Sequence[Instance], found: Found, share: float = 0.5) -> tuple[Shapes, Shapes, Shapes]:
     """Cared-for truths, don't-care ones, and the detections that lie at most `share` inside each of those."""
     cared, ignored = (to_shapes([i.polygon for i in truth if i.ignore == flag]) for flag in (False, True))
     shapes = to_shapes(found)
-    inside = intersections(shapes, ignored).max(1, initial=0) > share * shapely.area(shapes)
-    return cared, ignored, shapes[~inside]
+    return cared, ignored, shapes[_outside(shapes, ignored, share)]
 
 
 def match_in_order(allowed: np.ndarray) -> list[tuple[int, int]]:
@@ -77,6 +82,16 @@ def iou(truth: Sequence[Instance], found: Found, threshold: float = 0.5) -> Scor
     return tally_of(ious(cared, shapes), threshold)
 
 
+def spotting(truth: Sequence[Instance], found: Found, texts: Sequence[str]) -> Scores:
+    """End to end: IoU over 0.5 and the same letters and digits. A label with none is don't-care."""
+    truth = [replace(instance, ignore=instance.ignore or not fold(instance.text)) for instance in truth]
+    (cared, ignored, _), shapes = counted(truth, []), to_shapes(found)
+    wanted, read = (
+        np.array(list(map(fold, some)), str) for some in ([i.text for i in truth if not i.ignore], texts)
+    )
+    return tally_of((ious(cared, shapes) * (wanted[:, None] == read))[:, _outside(shapes, ignored)], 0.5)
+
+
 def tiou(truth: Sequence[Instance], found: Found) -> Scores:
     """Tightness-aware IoU (Liu et al. 2019): the same matches, discounted for cutting and for intruding."""
 
@@ -95,35 +110,58 @@ def tiou(truth: Sequence[Instance], found: Found) -> Scores:
     return Scores(float(recall), float(precision), len(cared), len(shapes), len(matches))
 
 
-def deteval(truth: Sequence[Instance], found: Found) -> Scores:
-    """Total-Text's: one-to-one matches, then splits and merges, which earn 0.8."""
-    least_recall, least_precision, scattered = 0.7, 0.6, 0.8
-    cared, _, shapes = counted(truth, found)
+def _area_shares(
+    truth: Sequence[Instance], found: Found, ignored_share: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each truth and detection, the share of the one and of the other that they have in common."""
+    cared, _, shapes = counted(truth, found, ignored_share)
     shared = intersections(cared, shapes)
-    area_recall = shared / np.maximum(shapely.area(cared), 1e-12)[:, None]
-    area_precision = shared / np.maximum(shapely.area(shapes), 1e-12)
-    recalled, precise = area_recall >= least_recall, area_precision >= least_precision
-    recall, precision = np.zeros(len(cared)), np.zeros(len(shapes))
-    for row, column in np.argwhere(recalled & precise):
-        if (
-            recalled[row].sum()
-            == precise[row].sum()
-            == recalled[:, column].sum()
-            == precise[:, column].sum()
-            == 1
-        ):
-            recall[row] = precision[column] = 1
-    for row in np.flatnonzero(recall == 0):
-        pieces = precise[row] & (precision == 0)
+    return shared / shapely.area(cared).clip(1e-12)[:, None], shared / shapely.area(shapes).clip(1e-12)
+
+
+def _alone(passes: Bool[np.ndarray, "truths detections"]) -> Bool[np.ndarray, "truths detections"]:
+    return passes & (passes.sum(1, keepdims=True) == 1) & (passes.sum(0) == 1)
+
+
+def _credited(recall: np.ndarray, precision: np.ndarray) -> Scores:
+    return Scores(
+        float(recall.sum()), float(precision.sum()), len(recall), len(precision), int((recall > 0).sum())
+    )
+
+
+def deteval(truth: Sequence[Instance], found: Found) -> Scores:
+    """As Total-Text's Python script has it: one-to-one matches, then splits and merges, which earn 0.8."""
+    least_recall, least_precision, scattered = 0.7, 0.6, 0.8
+    area_recall, area_precision = (shares.round(2) for shares in _area_shares(truth, found, 0.5))
+    single = _alone(area_recall > least_recall) & _alone(area_precision > least_precision)
+    recall, precision = single.any(1).astype(float), single.any(0).astype(float)
+    for row in np.flatnonzero((recall == 0) & ((area_recall > 0).sum(1) > 1)):
+        pieces = (area_precision[row] >= least_precision) & (precision == 0)
         if area_recall[row, pieces].sum() >= least_recall:
             recall[row] = precision[pieces] = 1 if pieces.sum() == 1 else scattered
-    for column in np.flatnonzero(precision == 0):
-        words = recalled[:, column] & (recall == 0)
-        if area_precision[words, column].sum() >= least_precision:
+    for column in np.flatnonzero((precision == 0) & ((area_precision > 0).sum(0) > 1)):
+        words = (area_recall[:, column] >= least_precision) & (recall == 0)  # so it is in the script
+        is_enough = words.sum() > 1 or (area_recall[words, column] >= least_recall).all()
+        if is_enough and area_precision[words, column].sum() >= least_precision:
             recall[words] = precision[column] = 1 if words.sum() == 1 else scattered
-    return Scores(
-        float(recall.sum()), float(precision.sum()), len(cared), len(shapes), int((recall > 0).sum())
-    )
+    return _credited(recall, precision)
+
+
+def icdar2013(truth: Sequence[Instance], found: Found) -> Scores:
+    """Area recall 0.8 and area precision 0.4. A split earns 0.8, and a merge 1."""
+    least_recall, least_precision, scattered = 0.8, 0.4, 0.8
+    area_recall, area_precision = _area_shares(truth, found, least_precision)
+    single = _alone((area_recall >= least_recall) & (area_precision >= least_precision))
+    recall, precision = single.any(1).astype(float), single.any(0).astype(float)
+    for row in np.flatnonzero(recall == 0):
+        pieces = (area_precision[row] >= least_precision) & (precision == 0)
+        if area_recall[row, pieces].sum().round(4) >= least_recall:
+            recall[row] = precision[pieces] = 1 if pieces.sum() == 1 else scattered
+    for column in np.flatnonzero(precision == 0):
+        words = (area_recall[:, column] >= least_recall) & (recall == 0)
+        if area_precision[words, column].sum().round(4) >= least_precision:
+            recall[words] = precision[column] = 1
+    return _credited(recall, precision)
 
 
 def _level_overlap(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -177,4 +215,5 @@ PROTOCOLS: dict[str, Protocol] = {
     "deteval": deteval,
     "td500": td500,
     "icdar2003": icdar2003,
+    "icdar2013": icdar2013,
 }

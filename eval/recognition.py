@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from functools import cache
 
+from lomt_jax.data.alphabet import fold
 from lomt_jax.data.crops import labelled_crops
 from lomt_jax.data.labels import Dataset
 from lomt_jax.errors import InputError
-from lomt_jax.recognize.alphabet import fold
 from lomt_jax.recognize.decoding import Lexicon
 from lomt_jax.recognize.reader import Recognizer, decode, read_characters, word_frames
 

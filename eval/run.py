@@ -31,6 +31,7 @@ class Evaluation:
             "dataset": dataset.name,
             "images": len(dataset.samples),
             "skipped": dict(dataset.skipped),
+            "notes": list(dataset.notes),
         }
         if not dataset.cropped:
             report |= self._detection(detector, dataset)
@@ -77,5 +78,6 @@ def merging_report(detector: Detector, dataset: Dataset) -> dict[str, Any]:
         "dataset": dataset.name,
         "images": len(dataset.samples),
         "skipped": dict(dataset.skipped),
+        "notes": list(dataset.notes),
         "merging": rows,
     }

@@ -64,6 +64,9 @@ def print_reports(reports: Sequence[dict[str, Any]]) -> None:
             for r in table
         ),
     )
+    for name, notes in rows("notes"):
+        for note in notes:
+            messages.print(f"{name}: {note}")
     for name, skipped in rows("skipped"):
         for reason, count in skipped.items():
             messages.print(f"{name}: skipped {count} × {reason}")

@@ -1,7 +1,9 @@
 """A complete new swarm: each particle follows the better of its two neighbours on a ring.
 
-lomt compare shape --optimizers pso,examples/my_swarm.py:make
+lomt compare shape:box --optimizers pso,examples/my_swarm.py:make
 """
+
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -14,20 +16,17 @@ class RingSwarm:
     particles: int = optim.static(20)  # decides shapes, so it is static
     inertia: float = 0.5  # traced: a sweep over it compiles once
     pull: float = 1.5
+    sweep: ClassVar = {"inertia": (0.2, 0.35, 0.5, 0.6, 0.7)}  # what `lomt compare` tries
 
     def init(self, key, evaluate, space):
-        x = space.sample(key, self.particles)
-        return space, x, jnp.zeros_like(x), optim.Population(x, evaluate(x))
+        return optim.Swarm.at_rest(key, evaluate, space, self.particles)
 
-    def step(self, key, state, evaluate, progress):
-        space, x, velocity, best = state
+    def step(self, key, swarm, evaluate, progress):
+        best = swarm.personal
         left, right = (jax.tree.map(lambda a, k=k: jnp.roll(a, k, 0), best) for k in (1, -1))
         guide = best.improved_by(left).improved_by(right)
-        r1, r2 = jax.random.uniform(key, (2, *x.shape), x.dtype)
-        velocity = self.inertia * velocity + self.pull * (r1 * (best.x - x) + r2 * (guide.x - x))
-        x = space.clip(x + velocity)
-        best = best.improved_by(optim.Population(x, evaluate(x)))
-        return (space, x, velocity, best), {"spread": x.std(0).mean()}
+        velocity = self.inertia * swarm.velocity + swarm.pull(key, best.x, self.pull, self.pull, guide.x)
+        return swarm.move(key, velocity, evaluate), {"speed": jnp.abs(velocity).mean()}
 
 
 def make():

@@ -6,37 +6,30 @@ python examples/paper_study.py total-text/
 import sys
 from dataclasses import replace
 
-from lomt_jax import Detector
+from lomt_jax import Detector, optim
 from lomt_jax.data.datasets import load_dataset
-from lomt_jax.data.labels import Sample
 from lomt_jax.detect import shape_costs, starts
+from lomt_jax.detect.shape_models import Points
 from lomt_jax.eval.protocols import iou, total
+from lomt_jax.geometry.polygons import ious, to_shapes
 from lomt_jax.runs.console import percent, print_table
 
 dataset = load_dataset(sys.argv[1], "validation")
 paper = Detector.load("paper").with_preset(merge_words=None)
-scenes = [scene for batch in paper.scenes(dataset.samples, Sample.pixels) for scene in batch]
+scenes = [scene for batch in paper.scenes(dataset.samples) for scene in batch]
 characters = paper.preset.start
 
-
-def mask_centerline(proposal, scene):
-    """MSER's characters are still counted, but the mask gives the centerline and the width."""
-    found, start = characters(proposal, scene), starts.from_pixels(proposal)
-    return start._replace(characters=found.characters, radius=found.radius)
-
-
+no_mser = replace(characters, min_span=float("inf"))
 changes = {
     "nothing": {},
-    "EAST's boxes alone": {"start": starts.from_box, "optimizer": None},
-    "no swarm: MSER's ribbon as it starts": {"optimizer": None},
-    "r1 of 0.1, not 0.25": {"start": replace(characters, radius=0.1)},
-    "r1 of 0.5": {"start": replace(characters, radius=0.5)},
-    "widths around 0.62 characters, not 0.5": {"start": replace(characters, half_width=0.62)},
+    "EAST's boxes alone": {"start": starts.from_box, "optimizer": None, "cost": shape_costs.overlap},
+    "no swarm: the ribbon as it starts": {"optimizer": None},
+    "r1 of half a half-width, as the paper's ratio has it": {"model": Points(offsets=((0.5, 0.5),) * 7)},
+    "no limit on speed": {"optimizer": optim.pso_tsa(max_speed=None)},
     "the shrunk score map": {"propose": replace(paper.preset.propose, shrunk=True)},
     "IoU with the mask as the cost": {"cost": shape_costs.overlap},
-    "no fallback for short chains": {"start": replace(characters, min_characters=2, min_span=0)},
-    "centerline from the mask": {"start": mask_centerline},
-    "centerline from the mask, no swarm": {"start": mask_centerline, "optimizer": None},
+    "the mask's centerline for all": {"start": no_mser},
+    "the mask's centerline for all, no swarm": {"start": no_mser, "optimizer": None},
 }
 rows = []
 for name, change in changes.items():
@@ -45,5 +38,12 @@ for name, change in changes.items():
     rows.append([name, *(percent(score.hmean) for score in scores)])
 print_table(["change", "IoU 0.5", "IoU 0.7"], rows)
 
-fitted = [characters(p, scene).radius > 0 for scene in scenes for p in paper.preset.propose(scene)]
-print(f"MSER gives a centerline for {sum(fitted)} of {len(fitted)} proposals")
+found = []
+for sample, scene in zip(dataset.samples, scenes):
+    words = to_shapes([word.polygon for word in sample.instances if len(word.text) >= 4])
+    for proposal in paper.preset.propose(scene):
+        if ious(to_shapes([proposal.box() * scene.to_original]), words).max(initial=0) > 0.3:
+            found.append(
+                characters.through_characters(proposal, scene, starts.from_pixels(proposal)) is not None
+            )
+print(f"MSER gives the centerline of {sum(found)} of {len(found)} proposals on words of four letters or more")

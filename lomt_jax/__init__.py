@@ -5,18 +5,20 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from lomt_jax import optim
+    from lomt_jax.detect.any_map import fit_mask
     from lomt_jax.detect.detector import Detector
     from lomt_jax.detect.results import Detections
     from lomt_jax.errors import InputError
     from lomt_jax.recognize.reader import Reader
 
-__all__ = ["Detections", "Detector", "InputError", "Reader", "optim"]
+__all__ = ["Detections", "Detector", "InputError", "Reader", "fit_mask", "optim"]
 
 _HOMES = {
     "Detections": "detect.results",
     "Detector": "detect.detector",
     "InputError": "errors",
     "Reader": "recognize.reader",
+    "fit_mask": "detect.any_map",
 }
 
 

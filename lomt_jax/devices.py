@@ -1,5 +1,6 @@
 """Spread work over every device of every process, with JAX's own sharding."""
 
+import os
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import islice
@@ -10,6 +11,20 @@ import jax
 import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
+
+from lomt_jax.optim.compiling import exact_jit
+
+# Set to 1, this makes a CPU take an accelerator's branches, so that they can be tested without one.
+AS_ACCELERATOR = "LOMT_AS_ACCELERATOR"
+
+
+def has_accelerator() -> bool:
+    return jax.default_backend() != "cpu" or os.environ.get(AS_ACCELERATOR) == "1"
+
+
+def host_threads() -> int:
+    """For preparing input. On a CPU, more than two would only take cores from the network."""
+    return min(os.cpu_count() or 2, 16) if has_accelerator() else 2
 
 
 def _mesh() -> Mesh:
@@ -29,6 +44,11 @@ def _place(tree: Any, layout: PartitionSpec) -> Any:
 def replicate(tree: Any) -> Any:
     """A copy on every device. Every process passes the same values."""
     return _place(tree, PartitionSpec())
+
+
+def shared(tree: Any) -> Any:
+    """`replicate` for small values in one call. A lone device fetches them faster by itself."""
+    return replicate(tree) if jax.device_count() > 1 else tree
 
 
 def split(tree: Any) -> Any:
@@ -64,7 +84,7 @@ class RowMap:
     def __init__(self, function: Callable[[Any, Any], Any], per_device: int) -> None:
         self.size = per_device * jax.device_count()
         layout = PartitionSpec("batch")
-        self.function = jax.jit(
+        self.function = exact_jit(
             jax.shard_map(
                 function, mesh=_mesh(), in_specs=(PartitionSpec(), layout), out_specs=layout, check_vma=False
             )
@@ -72,7 +92,8 @@ class RowMap:
 
     def compile(self, shared: Any, rows: Any) -> None:
         """Ahead of the first call, so that a timing can leave it out."""
-        self.function.lower(shared, split(jax.tree.map(itemgetter(np.zeros(self.size, int)), rows))).compile()
+        first = self._filled(jax.tree.map(itemgetter(slice(1)), rows))
+        self.function.lower(shared, first).compile()  # type: ignore[attr-defined]
 
     def __call__(self, shared: Any, rows: Any) -> Any:
         """`shared` comes from `replicate`. The result is on the host."""
@@ -84,13 +105,17 @@ class RowMap:
         remaining = iter(rows)
         return self._run(shared, map(stack, iter(lambda: list(islice(remaining, self.size)), [])))
 
+    def _filled(self, chunk: Any) -> Any:
+        """Padded with its last row."""
+        rows = jax.tree.map(itemgetter(np.minimum(np.arange(self.size), _length(chunk) - 1)), chunk)
+        return split(rows) if jax.device_count() > 1 else rows
+
     def _run(self, shared: Any, chunks: Iterable[Any]) -> Any:
         results: list[Any] = []
         count = 0
         for chunk in chunks:
             count += _length(chunk)
-            padded = np.minimum(np.arange(self.size), _length(chunk) - 1)  # with the last row
-            results.append(self.function(shared, split(jax.tree.map(itemgetter(padded), chunk))))
+            results.append(self.function(shared, self._filled(chunk)))
             if len(results) > 2:  # two in flight keep the device busy while the host prepares the next
                 results[-3] = to_local(results[-3])
         results[-2:] = map(to_local, results[-2:])

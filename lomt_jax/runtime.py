@@ -3,6 +3,7 @@
 import ctypes
 import os
 import platform
+import tempfile
 from pathlib import Path
 
 import jax
@@ -16,9 +17,18 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "lomt_jax")
 
 
+def _is_writable(folder: Path) -> bool:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return False
+    return True
+
+
 def speed_up() -> None:
     """Keep compiled programs on disk, and freed memory in the process. Call it before any JAX work."""
-    if jax.config.values["jax_compilation_cache_dir"] is None:
+    if jax.config.values["jax_compilation_cache_dir"] is None and _is_writable(cache_folder() / "compiled"):
         jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
     if platform.libc_ver()[0] == "glibc":

@@ -1,14 +1,14 @@
 """Artificial bee colonies. `particles` is the number of food sources."""
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
 from lomt_jax.optim.evaluator import Evaluator
-from lomt_jax.optim.interface import Progress, optimizer, require_particles, static
-from lomt_jax.optim.population import Indices, Population, draw_other, random_below, uniform_like
+from lomt_jax.optim.interface import Progress, Sweep, optimizer, require_particles, static
+from lomt_jax.optim.population import Indices, Population, draw_other, fitness_of, random_below, uniform_like
 from lomt_jax.optim.space import Positions, Space
 
 CHAOS_ITERATIONS = 20  # enough for the sine map to forget where it began
@@ -19,7 +19,9 @@ class Colony(NamedTuple):
     sources: Population
     failures: Int[Array, "particles"]
 
-    def forage(self, key: PRNGKeyArray, at: Indices, moved: Positions, coordinates: int = 1) -> Positions:
+    def forage(
+        self, key: PRNGKeyArray, at: Indices, moved: Positions, boundary: str, coordinates: int = 1
+    ) -> Positions:
         """The sources `at`, with a few random coordinates taken from `moved`."""
         dimensions = self.space.dimensions
         first_key, *keys = jax.random.split(key, min(coordinates, dimensions))
@@ -27,7 +29,9 @@ class Colony(NamedTuple):
         for draw_key in keys:
             chosen.append(draw_other(draw_key, chosen, dimensions))
         changes = (jnp.stack(chosen)[..., None] == jnp.arange(dimensions)).any(0)
-        return self.space.clip(jnp.where(changes, moved, self.sources.x[at]))
+        return self.space.confine(
+            key, jnp.where(changes, moved, self.sources.x[at]), self.sources.x[at], boundary
+        )
 
     def keep_better(self, trials: Population, attempts: Int[Array, "particles"] | int = 1) -> "Colony":
         failures = jnp.where(trials.values < self.sources.values, 0, self.failures + attempts)
@@ -65,6 +69,8 @@ class abc:
 
     particles: int = static(20)
     limit: float = 1.0  # failures before a source is abandoned, in units of particles × dimensions
+    boundary: str = static("reflect")
+    sweep: ClassVar[Sweep] = {"limit": (0.01, 0.03, 0.1, 0.3, 1.0)}
 
     def init(self, key: PRNGKeyArray, evaluate: Evaluator, space: Space) -> Colony:
         require_particles("abc", self.particles, 2)
@@ -78,7 +84,7 @@ class abc:
         state = state.keep_better(self.visit(keys[0], state, own, evaluate))
 
         values = state.sources.values
-        fitness = jnp.where(values >= 0, 1 / (1 + values), 1 - values) + jnp.finfo(values.dtype).tiny
+        fitness = fitness_of(values) + jnp.finfo(values.dtype).tiny
         picked = jax.random.choice(keys[1], own, own.shape, p=fitness / fitness.max())
         trials = self.visit(keys[2], state, picked, evaluate)
         offers = jnp.where(picked == own[:, None], trials.values, jnp.inf)  # source × onlooker
@@ -98,7 +104,7 @@ class abc:
         x, keys = colony.sources.x, jax.random.split(key, 3)
         other = x[draw_other(keys[0], [at], self.particles)]
         moved = x[at] + uniform_like(keys[1], x, -1, 1) * (x[at] - other)
-        return Population.of(colony.forage(keys[2], at, moved), evaluate)
+        return Population.of(colony.forage(keys[2], at, moved, self.boundary), evaluate)
 
 
 @optimizer
@@ -107,6 +113,8 @@ class mabc:
 
     particles: int = static(20)
     fallback: float = 0.7
+    boundary: str = static("reflect")
+    sweep: ClassVar[Sweep] = {"fallback": (0.1, 0.3, 0.5, 0.7, 0.9)}
 
     init = _chaotic_opposed_start
 
@@ -119,7 +127,7 @@ class mabc:
         moved = jnp.where(
             falls_back[:, None], x + phi * (x - first), state.sources.best + phi * (first - second)
         )
-        state = state.keep_better(Population.of(state.forage(keys[2], own, moved), evaluate))
+        state = state.keep_better(Population.of(state.forage(keys[2], own, moved, self.boundary), evaluate))
         return state._replace(failures=jnp.where(falls_back, 0, state.failures)), {}
 
 
@@ -130,6 +138,8 @@ class iabc:
     particles: int = static(20)
     greed: float = 0.25
     coordinates: int = static(2)  # M
+    boundary: str = static("reflect")
+    sweep: ClassVar[Sweep] = {"greed": (0.1, 0.25, 0.5, 0.75, 1.0)}
 
     init = _chaotic_opposed_start
 
@@ -140,5 +150,5 @@ class iabc:
         own, first, second, phi = _partners(keys[0], state)
         greedy = _chance(keys[1], self.particles, self.greed)[:, None]
         moved = jnp.where(greedy, state.sources.best + phi * (x - first), first + phi * (x - second))
-        trials = Population.of(state.forage(keys[2], own, moved, self.coordinates), evaluate)
+        trials = Population.of(state.forage(keys[2], own, moved, self.boundary, self.coordinates), evaluate)
         return state.keep_better(trials), {}

@@ -4,7 +4,6 @@ JAX 0.10 finds the tree structures of two dataclasses with like fields equal, an
 static value. On a hash collision, `jit` would then run the program that it made for the other one.
 """
 
-import dataclasses
 from collections.abc import Callable, Hashable
 from functools import wraps
 from typing import Any, TypeVar, cast
@@ -15,14 +14,14 @@ Function = TypeVar("Function", bound=Callable)
 
 
 def _types_in(value: Any) -> Hashable:
-    if isinstance(value, jax.tree_util.PyTreeDef):
-        kind, static = value.node_data() or (None, None)
-        return kind, _types_in(static), *map(_types_in, value.children())
-    if isinstance(value, tuple | list):
-        return type(value), *map(_types_in, value)
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return type(value), *(_types_in(getattr(value, f.name, None)) for f in dataclasses.fields(value))
-    return type(value)
+    if (kind := type(value)) is jax.tree_util.PyTreeDef:
+        node = value.node_data()
+        return node and (node[0], _types_in(node[1]), *map(_types_in, value.children()))
+    if issubclass(kind, (tuple, list)):
+        return kind, *map(_types_in, value)
+    if fields := getattr(kind, "__dataclass_fields__", None):
+        return kind, *(_types_in(getattr(value, name, None)) for name in fields)
+    return kind
 
 
 def structure_of(tree: Any) -> Hashable:
@@ -59,4 +58,5 @@ def exact_jit(function: Function) -> Function:
     def call(*traced: Any, **static: Hashable) -> Any:
         return compiled(Exact(traced, tuple(sorted(static.items()))))
 
+    call.lower = lambda *traced: compiled.lower(Exact(traced, ()))  # type: ignore[attr-defined]
     return cast(Function, call)

@@ -1,19 +1,23 @@
 """The contract test, for our optimizers and for yours."""
 
+import dataclasses
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from lomt_jax.errors import InputError
+from lomt_jax.optim.bounds import Box
+from lomt_jax.optim.compiling import structure_of
 from lomt_jax.optim.evaluator import GRADIENT_COST, Evaluator
 from lomt_jax.optim.interface import Optimizer, Progress, optimizer
 from lomt_jax.optim.search import Result, minimize
-from lomt_jax.optim.space import Box, Space, Vector
+from lomt_jax.optim.space import Space, Vector
 
 
 class ContractError(InputError):
@@ -35,6 +39,26 @@ class _Unfenced:
         return self.inner.step(key, state, evaluate, progress)
 
 
+def _look_alike(original: Optimizer) -> Optimizer:
+    """Another class with the same fields and values, registered as carelessly as JAX allows."""
+
+    class LookAlike:
+        def init(self, key: PRNGKeyArray, evaluate: Evaluator, space: Space) -> Any:
+            return space.upper[None]
+
+        def step(
+            self, key: PRNGKeyArray, state: Any, evaluate: Evaluator, progress: Progress
+        ) -> tuple[Any, Any]:
+            evaluate(state)
+            return state, {}
+
+    fields = dataclasses.fields(original) if dataclasses.is_dataclass(original) else ()
+    kind = dataclasses.make_dataclass("LookAlike", [f.name for f in fields], bases=(LookAlike,), frozen=True)
+    fixed = [f.name for f in fields if f.metadata.get("static") or f.metadata.get("pytree_node") is False]
+    jax.tree_util.register_dataclass(kind, [f.name for f in fields if f.name not in fixed], fixed)
+    return kind(*(getattr(original, f.name) for f in fields))
+
+
 @contextmanager
 def _rule(name: str) -> Iterator[None]:
     try:
@@ -44,6 +68,11 @@ def _rule(name: str) -> Iterator[None]:
         raise ContractError(f'breaks the rule "{name}": {kind}{str(error).partition(chr(10))[0]}') from error
 
 
+def _note(rows: list, x: np.ndarray, counted: np.ndarray) -> None:
+    if counted:
+        rows.append(x)
+
+
 def _expect(holds: Any, otherwise: str) -> None:
     if not holds:
         raise InputError(otherwise)
@@ -51,7 +80,7 @@ def _expect(holds: Any, otherwise: str) -> None:
 
 def check_contract(optimizer: Optimizer, *, dimensions: int = 4, evaluations: int | None = None) -> None:
     """Raise `ContractError` at the first rule that the optimizer breaks. It takes a few seconds."""
-    budget = evaluations or 16 * max(getattr(optimizer, "particles", 20), 20) + 7
+    budget = evaluations or 16 * max(getattr(optimizer, "particles", None) or 20, 20) + 7
     lower = np.linspace(1, 2, dimensions, dtype=np.float32)
     inner, outer = Box(lower, lower + 3), Box(lower - 50, lower + 50)
     seen: list[np.ndarray] = []
@@ -59,22 +88,22 @@ def check_contract(optimizer: Optimizer, *, dimensions: int = 4, evaluations: in
     traces: list[None] = []
 
     @jax.custom_jvp
-    def watched(x: Vector) -> Vector:
+    def watched(x: Vector, counted: Bool[Array, ""]) -> Vector:
         return x
 
     @watched.defjvp
     def _(primals: tuple, tangents: tuple) -> tuple[Vector, Vector]:
-        jax.debug.callback(differentiated.append, primals[0])
+        jax.debug.callback(partial(_note, differentiated), *primals)
         return primals[0], tangents[0]
 
     def rim(x: Vector, hole: Float[Array, ""]) -> Float[Array, ""]:
         """The optimum lies beyond the bounds, to tempt; a third of the space costs `hole`, if not 0."""
         return jnp.where((hole != 0) & (x[0] > lower[0] + 2), hole, jnp.sum((x - lower - 3.5) ** 2))
 
-    def spied(x: Vector, hole: Float[Array, ""]) -> Float[Array, ""]:
+    def spied(x: Vector, hole: Float[Array, ""], counted: Bool[Array, ""]) -> Float[Array, ""]:
         traces.append(None)
-        jax.debug.callback(seen.append, x)
-        return rim(watched(x), hole)
+        jax.debug.callback(partial(_note, seen), x, counted)
+        return rim(watched(x, counted), hole)
 
     def run(seed: int, hole: float = 0.0, which: Optimizer = optimizer) -> tuple[Result, np.ndarray]:
         seen.clear()
@@ -101,7 +130,9 @@ def check_contract(optimizer: Optimizer, *, dimensions: int = 4, evaluations: in
             spent == first.evaluations <= budget, f"spent {spent} of {budget}, counted {first.evaluations}"
         )
     with _rule("stays in bounds"):
-        _expect(((rows >= inner.lower) & (rows <= inner.upper)).all(), "clip candidates with space.clip")
+        _expect(
+            ((rows >= inner.lower) & (rows <= inner.upper)).all(), "bring candidates back with space.confine"
+        )
     with _rule("best never worsens"):
         _expect((np.diff(first.history.value) <= 0).all(), "the history rises")
         _expect(
@@ -113,6 +144,10 @@ def check_contract(optimizer: Optimizer, *, dimensions: int = 4, evaluations: in
         before = len(traces)
         run(1, which=jax.tree.map(lambda leaf: leaf * 0.99 if isinstance(leaf, float) else leaf, optimizer))
         _expect(len(traces) == before, "new hyper-parameter values were compiled again")
+    with _rule("runs its own program"):
+        other = _look_alike(optimizer)
+        _expect(structure_of(other) != structure_of(optimizer), "it is taken for a class with like fields")
+        _expect((run(0, which=other)[1] == inner.upper).all(), "its program ran in place of another class's")
     with _rule("NaN or infinite costs never win or spread"):
         for hole in (np.nan, np.inf, -np.inf):
             result, rows = run(0, hole)

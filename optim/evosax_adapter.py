@@ -1,5 +1,7 @@
 """Run an evosax algorithm as one of ours. evosax is imported only when one is used."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import jax
@@ -43,10 +45,24 @@ class Evosax:
     algorithm: type = static()
     particles: int = static()
 
+    @contextmanager
+    def _adapting(self) -> Iterator[None]:
+        try:
+            yield
+        except (TypeError, ValueError, AssertionError, AttributeError, ImportError, OSError) as error:
+            if isinstance(error, InputError):
+                raise
+            raise InputError(
+                f"evosax's {self.algorithm.__name__} cannot be run from just a population size of "
+                f"{self.particles} and numbers ({type(error).__name__}: {str(error).partition(chr(10))[0]})"
+            ) from error
+
     def _build(self, space: Space) -> tuple[Any, Any]:
-        with jax.ensure_compile_time_eval():  # its constructors branch on computed values
+        with self._adapting(), jax.ensure_compile_time_eval():  # its constructors branch on computed values
             algorithm = self.algorithm(self.particles, jnp.zeros(space.dimensions, space.lower.dtype))
             defaults = algorithm.default_params
+        for name in self.numbers:
+            choose(f"parameter of {self.algorithm.__name__}", name, vars(defaults))
         return algorithm, defaults.replace(**self.numbers)
 
     def init(self, key: PRNGKeyArray, evaluate: Evaluator, space: Space) -> State:
@@ -56,16 +72,28 @@ class Evosax:
         sample_key, key = jax.random.split(key)
         if isinstance(algorithm, PopulationBasedAlgorithm):
             z = (space.sample(sample_key, self.particles) - centre) / unit
-            return State(space, algorithm.init(key, z, _penalised(z, space, evaluate), parameters))
-        evaluate(mean := space.sample(sample_key, 1))
-        return State(space, algorithm.init(key, (mean[0] - centre) / unit, parameters))
+            first: tuple = (z, _penalised(z, space, evaluate))
+        else:
+            evaluate(mean := space.sample(sample_key, 1))
+            first = ((mean[0] - centre) / unit,)
+        with self._adapting():
+            return State(space, algorithm.init(key, *first, parameters))
 
     def step(
         self, key: PRNGKeyArray, state: State, evaluate: Evaluator, progress: Progress
     ) -> tuple[State, dict]:
         (algorithm, parameters), (ask_key, tell_key) = self._build(state.space), jax.random.split(key)
-        z, inner = algorithm.ask(ask_key, state.evosax, parameters)
-        inner, _ = algorithm.tell(tell_key, z, _penalised(z, state.space, evaluate), inner, parameters)
+        with self._adapting():
+            z, inner = algorithm.ask(ask_key, state.evosax, parameters)
+        values = _penalised(z, state.space, evaluate)
+        with self._adapting():
+            inner, _ = algorithm.tell(tell_key, z, values, inner, parameters)
+            # Its counters and rates change their types on the way, which a compiled loop does not allow.
+            inner = jax.tree.map(
+                lambda new, old: jnp.asarray(new, old.dtype).reshape(old.shape),
+                inner,
+                jax.tree.map(jnp.asarray, state.evosax),
+            )
         return State(state.space, inner), {}
 
 

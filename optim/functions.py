@@ -1,14 +1,15 @@
 """Test functions, shifted and rotated: several moves favour an optimum at the origin or on the axes."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
 from lomt_jax.errors import choose
-from lomt_jax.optim.space import Box, Vector
+from lomt_jax.optim.bounds import Box
+from lomt_jax.optim.space import Vector
 
 
 class Placement(NamedTuple):
@@ -55,9 +56,9 @@ FUNCTIONS: dict[str, tuple[Callable, float]] = {
 
 
 class Function(NamedTuple):
-    cost: Callable[[Vector, Placement], Float[Array, ""]]
+    cost: Callable[[Vector, Any], Float[Array, ""]]
     bounds: Box
-    args: Placement
+    args: Any
 
 
 def make(name: str, dimensions: int, seed: int = 0) -> Function:

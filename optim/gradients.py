@@ -1,5 +1,6 @@
 """Optax optimizers under the same contract, alone or after a swarm."""
 
+import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from jaxtyping import Array, Bool, PRNGKeyArray
 
 from lomt_jax.errors import InputError
 from lomt_jax.optim.evaluator import Evaluator
-from lomt_jax.optim.interface import Optimizer, Progress, optimizer, require_particles, static
+from lomt_jax.optim.interface import Optimizer, Progress, Sweep, optimizer, require_particles, static
 from lomt_jax.optim.space import Positions, Space
 
 
@@ -29,6 +30,12 @@ class Gradient:
     factory: Callable[..., optax.GradientTransformation] = static()
     options: tuple[tuple[str, Any], ...] = static()
     particles: int = static()
+
+    @property
+    def sweep(self) -> Sweep:
+        """`compare` scales these by the problem's `step_size`."""
+        plain = self.factory is optax.sgd  # its steps grow with the slope, so it needs a wider search
+        return {"learning_rate": (0.0001, 0.001, 0.01, 0.1, 1.0) if plain else (0.003, 0.01, 0.03, 0.1, 0.3)}
 
     def _transformation(self) -> optax.GradientTransformationExtraArgs:
         return optax.with_extra_args_support(self.factory(**self.numbers, **dict(self.options)))
@@ -57,7 +64,9 @@ class Gradient:
 
 
 def _no_line_search(*_: Any, **__: Any) -> None:
-    raise InputError("a line search would evaluate the cost outside the budget; pass linesearch=None")
+    raise InputError(
+        "a line search would evaluate the cost outside the budget; use optim.lbfgs, or pass linesearch=None"
+    )
 
 
 def gradient(
@@ -74,6 +83,9 @@ def gradient(
     """
     if not callable(factory):
         raise InputError("pass the Optax function and its settings: gradient(optax.adam, learning_rate=0.01)")
+    for name, parameter in inspect.signature(factory).parameters.items():
+        if type(settings.get(name)) is int and (name == "learning_rate" or type(parameter.default) is float):
+            settings[name] = float(settings[name])
     numbers = {name: v for name, v in settings.items() if isinstance(v, float) or hasattr(v, "shape")}
     options = tuple(sorted((name, v) for name, v in settings.items() if name not in numbers))
     return Gradient(numbers, decay, factory, options, particles)
@@ -92,6 +104,10 @@ class hybrid:
     swarm: Optimizer
     polish: Gradient
     share: float = 0.5
+
+    @property
+    def sweep(self) -> Sweep:
+        return self.polish.sweep
 
     def init(self, key: PRNGKeyArray, evaluate: Evaluator, space: Space) -> Phases:
         if self.polish.particles != 1:

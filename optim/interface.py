@@ -1,7 +1,7 @@
 """What an optimizer is: a pytree of hyper-parameters with two pure methods."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Protocol, TypeVar, dataclass_transform
 
 import jax
@@ -11,6 +11,8 @@ from lomt_jax.errors import InputError
 from lomt_jax.optim.evaluator import Evaluator
 from lomt_jax.optim.space import Space
 
+# An optimizer's `sweep` attribute: the values that `compare` tries for one setting or more.
+Sweep = Mapping[str, Sequence[Any]]
 Progress = Float[Array, ""]
 T = TypeVar("T")
 

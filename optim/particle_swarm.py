@@ -1,20 +1,27 @@
 """Particle swarms: the usual one, LOMT's PSO-TSA, and the quantum-behaved one."""
 
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, PRNGKeyArray, PyTree
 
-from lomt_jax.errors import InputError
+from lomt_jax.errors import InputError, choose
 from lomt_jax.optim.evaluator import Evaluator
-from lomt_jax.optim.interface import Progress, optimizer, require_particles, static
+from lomt_jax.optim.interface import Progress, Sweep, optimizer, require_particles, static
 from lomt_jax.optim.population import Population, two_uniforms_like, uniform_like
-from lomt_jax.optim.space import Positions, Space
+from lomt_jax.optim.space import BOUNDARIES, Positions, Space
+
+# The longest step, in starting ranges: each of D coordinates moves by at most this over √D. A swarm at
+# c1 = c2 = 2 runs at its limit, and one fixed for each coordinate would scatter a large network's weights.
+MAX_SPEED = 0.7
 
 
 class Swarm(NamedTuple):
+    """The state that the particle swarms share, and that a variant can build on."""
+
     space: Space
     now: Population
     velocity: Positions
@@ -25,36 +32,65 @@ class Swarm(NamedTuple):
         first = Population.of(space.sample(key, particles), evaluate)
         return cls(space, first, jnp.zeros_like(first.x), first)
 
-    @property
-    def momentum(self) -> Positions:
-        """The velocity, less what ran into a bound."""
-        inside = (self.now.x > self.space.lower) & (self.now.x < self.space.upper)
-        return jnp.where(inside, self.velocity, 0)
-
-    def pull(self, key: PRNGKeyArray, guide: Positions, c1: float, c2: float) -> Positions:
-        """The acceleration towards each particle's guide and towards the swarm's best."""
+    def pull(
+        self, key: PRNGKeyArray, guide: Positions, c1: float, c2: float, leader: Positions | None = None
+    ) -> Positions:
+        """The acceleration towards each particle's guide and its leader, by default the swarm's best."""
         x = self.now.x
         r1, r2 = two_uniforms_like(key, x)
-        return c1 * r1 * (guide - x) + c2 * r2 * (self.personal.best - x)
+        return c1 * r1 * (guide - x) + c2 * r2 * ((self.personal.best if leader is None else leader) - x)
 
-    def move(self, velocity: Positions, evaluate: Evaluator) -> "Swarm":
-        now = Population.of(self.space.clip(self.now.x + velocity), evaluate)
+    def move(
+        self,
+        key: PRNGKeyArray,
+        velocity: Positions,
+        evaluate: Evaluator,
+        max_speed: Array | float | None = None,
+        boundary: str = "reflect",
+    ) -> "Swarm":
+        """Step, evaluate and keep the personal bests."""
+        if max_speed is not None:
+            limit = max_speed / self.space.dimensions**0.5 * self.space.span
+            velocity = jnp.clip(velocity, -limit, limit)
+        aim = self.now.x + velocity
+        now = Population.of(self.space.confine(key, aim, self.now.x, boundary), evaluate)
+        velocity = jnp.where(self.space.clip(aim) == aim, velocity, BOUNDARIES[boundary] * velocity)
         return Swarm(self.space, now, velocity, self.personal.improved_by(now))
 
+    def best_neighbours(self, topology: str) -> Positions:
+        """The best position that each particle knows of: the swarm's, or its own and its neighbours'."""
+        size = len(self.velocity)
+        row = round(size**0.5)  # of the lattice, which is wound round a torus
+        steps = {"global": (), "ring": (1, -1), "von_neumann": (1, -1, row, -row)}
+        if not choose("topology", topology, steps):
+            return self.personal.best
+        known = (np.arange(size)[:, None] + (0, *steps[topology])) % size
+        return self.personal.x[jnp.asarray(known)[np.arange(size), self.personal.values[known].argmin(1)]]
 
-def between(first: float, last: float, progress: Progress) -> Array:
+
+def between(first: Array | float, last: Array | float, progress: Progress) -> Array:
     return first + (last - first) * progress
+
+
+def falling(first: float | None, last: float | None, progress: Progress) -> Array | float | None:
+    """By a constant factor, so that a limit on speed spends as long at each scale."""
+    return first if first is None or last is None else first * (last / first) ** progress
 
 
 @optimizer
 class pso:
-    """Global-best PSO, by default with Clerc's constriction coefficients."""
+    """The usual PSO, by default with Clerc's constriction coefficients."""
 
     particles: int = static(20)
     inertia: float = 0.7298
     c1: float = 1.49618
     c2: float = 1.49618
     final_inertia: float | None = None  # if given, the inertia moves to it linearly
+    max_speed: float | None = MAX_SPEED
+    final_max_speed: float | None = None  # if given, the limit falls to it
+    topology: str = static("global")  # or "ring" or "von_neumann"
+    boundary: str = static("reflect")
+    sweep: ClassVar[Sweep] = {"inertia": (0.2, 0.35, 0.5, 0.6, 0.7298)}
 
     def init(self, key: PRNGKeyArray, evaluate: Evaluator, space: Space) -> Swarm:
         require_particles("pso", self.particles, 2)
@@ -66,19 +102,23 @@ class pso:
         inertia = between(
             self.inertia, self.inertia if self.final_inertia is None else self.final_inertia, progress
         )
-        velocity = inertia * state.momentum + state.pull(key, state.personal.x, self.c1, self.c2)
-        return state.move(velocity, evaluate), {}
+        pull = state.pull(key, state.personal.x, self.c1, self.c2, state.best_neighbours(self.topology))
+        limit = falling(self.max_speed, self.final_max_speed, progress)
+        return state.move(key, inertia * state.velocity + pull, evaluate, limit, self.boundary), {}
 
 
 @optimizer
 class pso_tsa:
-    """LOMT's swarm, Eq. 4–6: no inertia weight, and the coordinates marked by `walk` only random-walk."""
+    """LOMT's swarm, Eq. 4–6: no inertia weight, and the widths only random-walk."""
 
     particles: int = static(20)
     c1: float = 1.2
     c2: float = 1.2
     noise: float = 0.1  # the walk's deviation, as a share of each coordinate's range
-    walk: PyTree | None = None  # booleans, in the shape of a candidate
+    walk: PyTree | None = None  # booleans, in the shape of a candidate; by default, the problem's widths
+    max_speed: float | None = MAX_SPEED
+    boundary: str = static("reflect")
+    sweep: ClassVar[Sweep] = {"c2": (0.3, 0.6, 1.2, 1.6, 2.0)}
 
     def init(self, key: PRNGKeyArray, evaluate: Evaluator, space: Space) -> Swarm:
         require_particles("pso_tsa", self.particles, 2)
@@ -90,13 +130,14 @@ class pso_tsa:
         self, key: PRNGKeyArray, state: Swarm, evaluate: Evaluator, progress: Progress
     ) -> tuple[Swarm, dict]:
         pull_key, walk_key = jax.random.split(key)
-        velocity = state.momentum + state.pull(pull_key, state.personal.x, self.c1, self.c2)  # Eq. 4
-        if self.walk is not None:
+        velocity = state.velocity + state.pull(pull_key, state.personal.x, self.c1, self.c2)  # Eq. 4
+        walk = state.space.widths if self.walk is None else ravel_pytree(self.walk)[0]
+        if walk is not None:
             noise = (
                 self.noise * state.space.span * jax.random.normal(walk_key, velocity.shape, velocity.dtype)
             )
-            velocity = jnp.where(ravel_pytree(self.walk)[0], noise, velocity)  # Eq. 6
-        return state.move(velocity, evaluate), {}  # Eq. 5
+            velocity = jnp.where(walk, noise, velocity)  # Eq. 6
+        return state.move(key, velocity, evaluate, self.max_speed, self.boundary), {}  # Eq. 5
 
 
 @optimizer
@@ -106,6 +147,8 @@ class qpso:
     particles: int = static(20)
     beta: float = 1.0
     final_beta: float = 0.5
+    boundary: str = static("reflect")
+    sweep: ClassVar[Sweep] = {"beta": (0.4, 0.6, 0.8, 1.0, 1.2)}
 
     def init(self, key: PRNGKeyArray, evaluate: Evaluator, space: Space) -> Swarm:
         require_particles("qpso", self.particles, 2)
@@ -120,4 +163,4 @@ class qpso:
         reach = between(self.beta, self.final_beta, progress) * jnp.abs(personal.x.mean(0) - x)
         jump = reach * -jnp.log(1 - uniform_like(u_key, x))
         target = attractor + jnp.where(uniform_like(sign_key, x) < 0.5, jump, -jump)
-        return state.move(target - x, evaluate), {}
+        return state.move(key, target - x, evaluate, boundary=self.boundary), {}

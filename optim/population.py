@@ -35,6 +35,11 @@ class Population(NamedTuple):
         return self.replaced(trials.values < self.values, trials)
 
 
+def fitness_of(values: Values) -> Values:
+    """Positive, and higher for a lower cost: DGHPSO's Eq. 19, and the bee colony's rule below zero."""
+    return jnp.where(values >= 0, 1 / (1 + values), 1 - values)
+
+
 def uniform_like(key: PRNGKeyArray, x: Array, low: float = 0, high: float = 1) -> Array:
     return jax.random.uniform(key, x.shape, x.dtype, low, high)
 
@@ -53,7 +58,7 @@ def random_below(key: PRNGKeyArray, rows: int, limit: Array | int) -> Indices:
 
 
 def draw_other(
-    key: PRNGKeyArray, taken: list[Indices], size: int, weights: Int[Array, "size"] | None = None
+    key: PRNGKeyArray, taken: list[Indices], size: Array | int, weights: Int[Array, "size"] | None = None
 ) -> Indices:
     """For each row, an index below `size` that differs from its `taken` ones, without rejection.
 

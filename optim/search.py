@@ -1,7 +1,6 @@
 """`minimize`: the one loop that runs every optimizer on every problem."""
 
-import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -11,11 +10,14 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from lomt_jax.errors import InputError
 from lomt_jax.optim import keys
+from lomt_jax.optim.bounds import Box, Region, region_of
 from lomt_jax.optim.compiling import exact_jit
-from lomt_jax.optim.evaluator import Evaluator, FlatCost, Ledger
+from lomt_jax.optim.costs import flat_cost
+from lomt_jax.optim.evaluator import NEVER, Demand, Evaluator, Ledger
 from lomt_jax.optim.interface import Optimizer
-from lomt_jax.optim.space import Box, Vector, as_arrays, check_bounds, flatten
+from lomt_jax.optim.space import Positions, Values
 
+Watch = Callable[[Positions, Values], Any]
 MAX_EVALUATIONS = 2**30  # counts are 32-bit
 
 
@@ -32,6 +34,7 @@ class History(NamedTuple):
     evaluations: Int[Array, "entries"]
     value: Float[Array, "entries"]  # the best so far
     info: Any  # what `step` reported, stacked
+    seen: Any = None  # what `watch` made of the generation's rows, stacked
 
 
 class SearchState(NamedTuple):
@@ -41,6 +44,7 @@ class SearchState(NamedTuple):
     ledger: Ledger
     history: History
     earlier_values: Float[Array, "generations"]  # for the stall rule, oldest first
+    first_seen: Any = None  # what `watch` made of the rows of `init`
 
 
 class Result(NamedTuple):
@@ -51,6 +55,18 @@ class Result(NamedTuple):
     done: Bool[Array, ""]
     state: SearchState
 
+    @property
+    def first_seen(self) -> Any:
+        """What `watch` made of the first generation, which comes before the history."""
+        return self.state.first_seen
+
+    @property
+    def hits(self) -> Float[Array, "targets"]:
+        """The evaluations that each of `targets` took; inf for one that was not reached."""
+        if (hits := self.state.ledger.hits) is None:
+            raise InputError("pass targets to minimize, to have their hits counted")
+        return jnp.where(hits == NEVER, jnp.inf, hits)
+
 
 class _Plan(NamedTuple):
     """Everything whose change needs a new compilation."""
@@ -59,6 +75,8 @@ class _Plan(NamedTuple):
     evaluations: int
     history: int
     stall: Stall | None
+    targets: tuple[float, ...]
+    watch: Watch | None
 
 
 def minimize(
@@ -71,7 +89,10 @@ def minimize(
     args: Any = None,
     start: Any = None,
     start_range: Box | None = None,
+    widths: Any = None,
     history: int = 100,
+    watch: Watch | None = None,
+    targets: Sequence[float] = (),
     stall: Stall | None = None,
     chunk: int | None = None,
     resume: SearchState | None = None,
@@ -81,7 +102,9 @@ def minimize(
     A cost with a parameter named `key` gets one, shared by each batch of candidates. `start` is a
     member of the first generation; the others are drawn from `start_range`, by default the bounds.
     With `chunk`, the call returns after about that many evaluations; pass `resume=result.state`,
-    and otherwise the same arguments, to go on. `history` caps the number of entries.
+    and otherwise the same arguments, to go on. `history` caps the number of entries, and each
+    holds what `watch(x, values)` returns for that generation's rows. `widths` marks coordinates for
+    the optimizer, and `targets` are the costs that `result.hits` counts the evaluations to.
     """
     if not 0 < evaluations <= MAX_EVALUATIONS or history < 1 or (chunk is not None and chunk < 1):
         raise InputError(f"evaluations must be 1 to {MAX_EVALUATIONS:,}, and history and chunk at least 1")
@@ -89,9 +112,8 @@ def minimize(
         raise InputError(
             f"an optimizer is an instance of a pytree class (see optim.optimizer), not {optimizer!r}"
         )
-    region = as_arrays((Box(*bounds), Box(*(start_range or bounds)), start))
-    check_bounds(*region)
-    plan = _Plan(cost, int(evaluations), history, stall)
+    region = region_of(bounds, start_range, start, widths)
+    plan = _Plan(cost, int(evaluations), history, stall, tuple(map(float, targets)), watch)
     try:
         state = _begin(optimizer, region, args, key, plan=plan) if resume is None else resume
         return _advance(
@@ -104,27 +126,12 @@ def minimize(
         ) from error
 
 
-def flat_cost(cost: Callable, unflatten: Callable, args: Any) -> FlatCost:
-    parameter = inspect.signature(cost).parameters.get("key")
-    wants_key = parameter is not None and parameter.default is parameter.empty
-
-    def flat(x: Vector, key: PRNGKeyArray) -> Float[Array, ""]:
-        value = cost(unflatten(x), *(() if args is None else (args,)), **({"key": key} if wants_key else {}))
-        if not isinstance(value, jax.Array | np.ndarray | np.number | int | float) or jnp.shape(value):
-            raise InputError(
-                f"the cost must return one scalar per candidate, not {jax.tree.map(jnp.shape, value)}"
-            )
-        return jnp.asarray(value, jnp.result_type(value, 1.0))
-
-    return jax.jit(flat, inline=True)  # so that it is traced once, however often a step evaluates
-
-
 class _Search:
     """One problem and one optimizer, inside a trace."""
 
-    def __init__(self, plan: _Plan, optimizer: Optimizer, region: tuple, args: Any) -> None:
+    def __init__(self, plan: _Plan, optimizer: Optimizer, region: Region, args: Any) -> None:
         self.plan = plan
-        self.space, self.unflatten = flatten(*region)
+        self.space, self.unflatten = region.flatten()
         self.dtype = self.space.lower.dtype
         self.cost = flat_cost(plan.cost, self.unflatten, args)
         self.optimizer = jax.tree.map(
@@ -133,91 +140,106 @@ class _Search:
             ),
             optimizer,
         )
-        # Shapes are fixed, so one abstract run tells what the start and each step will spend.
-        self.spent: dict[str, int] = {}
+        # Shapes are fixed, so one abstract run tells what the start and each step ask for.
+        self.opening = self.each = Demand()
         self.info = jax.eval_shape(self._rehearse, jnp.zeros(2, jnp.uint32))
-        self.first, self.each = self.spent["init"], self.spent["step"]
-        if not self.each:
-            raise InputError(f"{type(optimizer).__name__}.step never calls evaluate")
-        self.generations = (plan.evaluations - self.first) // self.each
+        name, self.first = type(optimizer).__name__, self.opening.evaluations
+        if not self.each.evaluations:
+            raise InputError(f"{name}.step never calls evaluate")
+        # With masks, a generation's size is not known beforehand. The last one is cut to fit the budget.
+        self.least = self.each.price if self.each.masks else self.each.evaluations
+        self.generations = (plan.evaluations - self.first) // self.least  # at most
         if self.generations < 1:
             raise InputError(
                 f"a budget of {plan.evaluations} evaluations is under one generation: "
-                f"{type(optimizer).__name__} spends {self.first} to start and {self.each} on each"
+                f"{name} spends {self.first} to start and {self.each.evaluations} on each"
             )
 
     def _rehearse(self, words: keys.Words) -> Any:
-        return self.step(words, jnp.int32(1), *self.init(words), jnp.zeros((), self.dtype))[2]
+        state, first = self.init(words)
+        _, info, later = self.step(words, jnp.int32(1), state, first.ledger, jnp.zeros((), self.dtype))
+        self.opening, self.each = first.demand, later.demand
+        return info
 
-    def _evaluator(
-        self, words: keys.Words, generation: Array | int, ledger: Ledger
+    def evaluator(
+        self, words: keys.Words, generation: Array | int, ledger: Ledger, demand: Demand
     ) -> tuple[Array, Evaluator]:
-        key, cost_key = jax.random.split(keys.key_at(words, generation))
-        return key, Evaluator(self.cost, self.space, cost_key, ledger)
+        plan, (key, cost_key) = self.plan, jax.random.split(keys.key_at(words, generation))
+        budget, kept = plan.evaluations if demand.masks else None, demand.rows if plan.watch else 0
+        return key, Evaluator(self.cost, self.space, cost_key, ledger, plan.targets, budget, kept)
 
-    def init(self, words: keys.Words) -> tuple[Any, Ledger]:
-        space = self.space
+    def init(self, words: keys.Words) -> tuple[Any, Evaluator]:
+        space, targets = self.space, len(self.plan.targets)
+        none = jnp.array(jnp.inf, jnp.promote_types(self.dtype, jnp.float32))
         fallback = space.clip(space.start_lower + space.span / 2) if space.start is None else space.start
-        nothing = Ledger(
-            jnp.int32(0), fallback, jnp.array(jnp.inf, jnp.promote_types(self.dtype, jnp.float32))
-        )
-        key, evaluate = self._evaluator(words, 0, nothing)
-        state = self.optimizer.init(key, evaluate, space)
-        self.spent["init"] = evaluate.most_evaluations
-        return state, evaluate.ledger
+        hits = (jnp.full(targets, NEVER, jnp.int32), jnp.full(targets, none)) if targets else ()
+        nothing = Ledger(jnp.int32(0), fallback, none, *hits)
+        key, evaluate = self.evaluator(words, 0, nothing, self.opening)
+        with _full_precision():
+            return self.optimizer.init(key, evaluate, space), evaluate
 
     def step(
         self, words: keys.Words, generation: Array, state: Any, ledger: Ledger, progress: Array
-    ) -> tuple[Any, Ledger, Any]:
-        key, evaluate = self._evaluator(words, generation, ledger)
-        state, info = self.optimizer.step(key, state, evaluate, progress)
-        self.spent["step"] = evaluate.most_evaluations
-        return state, evaluate.ledger, info
+    ) -> tuple[Any, Any, Evaluator]:
+        key, evaluate = self.evaluator(words, generation, ledger, self.each)
+        with _full_precision():
+            state, info = self.optimizer.step(key, state, evaluate, progress)
+        return state, info, evaluate
+
+    def watched(self, evaluate: Evaluator) -> Any:
+        return self.plan.watch and self.plan.watch(*evaluate.seen)
 
     def history_marks(self) -> Int[np.ndarray, "entries"]:
         """The count at which each entry of the history stops being updated."""
         entries = min(self.plan.history, self.generations)
-        marks = self.first + self.each * -(-np.arange(1, entries + 1) * self.generations // entries)
+        marks = self.first + self.least * -(-np.arange(1, entries + 1) * self.generations // entries)
         return np.r_[marks[:-1], self.plan.evaluations]
 
     def done(self, state: SearchState) -> Bool[Array, ""]:
-        spent = state.ledger.evaluations + self.each > self.plan.evaluations
+        spent = state.ledger.evaluations + self.least > self.plan.evaluations
+        spent |= state.generation >= self.plan.evaluations  # masks may leave every row out
         if self.plan.stall is None:
             return spent
         return spent | (state.earlier_values[0] - state.ledger.value < self.plan.stall.tolerance)
 
     def next(self, state: SearchState) -> SearchState:
-        elapsed = (state.ledger.evaluations - self.first) / max((self.generations - 1) * self.each, 1)
+        elapsed = (state.ledger.evaluations - self.first) / max((self.generations - 1) * self.least, 1)
         generation, progress = state.generation + 1, jnp.minimum(elapsed, 1).astype(self.dtype)
-        inner, ledger, info = self.step(state.words, generation, state.optimizer, state.ledger, progress)
-        still_open = self.history_marks() > state.ledger.evaluations
+        inner, info, evaluate = self.step(state.words, generation, state.optimizer, state.ledger, progress)
+        ledger, still_open = evaluate.ledger, self.history_marks() > state.ledger.evaluations
         history = jax.tree.map(
             lambda old, new: jnp.where(still_open.reshape(-1, *[1] * jnp.ndim(new)), new, old),
             state.history,
-            History(ledger.evaluations, ledger.value, info),
+            History(ledger.evaluations, ledger.value, info, self.watched(evaluate)),
         )
         earlier = jnp.append(state.earlier_values, state.ledger.value)[1:]
-        return SearchState(state.words, generation, inner, ledger, history, earlier)
+        return SearchState(state.words, generation, inner, ledger, history, earlier, state.first_seen)
+
+
+def _full_precision() -> Any:
+    """A GPU's default products keep ten bits, and near the optimum would rank candidates by rounding."""
+    return jax.default_matmul_precision(jax.config.values["jax_default_matmul_precision"] or "highest")
 
 
 @exact_jit
-def _begin(optimizer: Optimizer, region: tuple, args: Any, key: PRNGKeyArray, *, plan: _Plan) -> SearchState:
+def _begin(optimizer: Optimizer, region: Region, args: Any, key: PRNGKeyArray, *, plan: _Plan) -> SearchState:
     search, words = _Search(plan, optimizer, region, args), keys.words_of(key)
-    inner, ledger = search.init(words)
-    entries = len(search.history_marks())
+    inner, evaluate = search.init(words)
+    ledger, entries = evaluate.ledger, len(search.history_marks())
+    seen = search.watched(search.evaluator(words, 1, ledger, search.each)[1])
     blank = jax.tree.map(
         lambda leaf: jnp.zeros((entries, *leaf.shape), leaf.dtype),
-        History(ledger.evaluations, ledger.value, search.info),
+        History(ledger.evaluations, ledger.value, search.info, seen),
     )
     earlier = jnp.full(plan.stall.generations if plan.stall else 0, jnp.inf, ledger.value.dtype)
     # Strong types throughout, or a resumed state would compile a second time.
     inner = jax.tree.map(lambda leaf: jnp.asarray(leaf).astype(jnp.asarray(leaf).dtype), inner)
-    return SearchState(words, jnp.int32(0), inner, ledger, blank, earlier)
+    return SearchState(words, jnp.int32(0), inner, ledger, blank, earlier, search.watched(evaluate))
 
 
 @exact_jit
 def _advance(
-    optimizer: Optimizer, region: tuple, args: Any, state: SearchState, chunk: int, *, plan: _Plan
+    optimizer: Optimizer, region: Region, args: Any, state: SearchState, chunk: int, *, plan: _Plan
 ) -> Result:
     search, begun_at = _Search(plan, optimizer, region, args), state.ledger.evaluations
     state = jax.lax.while_loop(

@@ -13,7 +13,10 @@ ROOT = Path(__file__).parent.parent
 
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
-    os.environ["XDG_CACHE_HOME"] = str(tmp_path_factory.mktemp("cache"))
+    base = tmp_path_factory.getbasetemp()  # parallel workers share their compiled programs
+    os.environ["XDG_CACHE_HOME"] = str(
+        (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
+    )
     runtime.speed_up()
 
 
@@ -27,6 +30,12 @@ def real_data():
 @pytest.fixture(scope="session")
 def examples():
     return ROOT / "examples"
+
+
+@pytest.fixture(scope="session")
+def stored():
+    """What release 0.2.0 wrote, in each of its formats."""
+    return ROOT / "tests/stored"
 
 
 @pytest.fixture(scope="session")

@@ -1,5 +1,7 @@
 """Each algorithm against something independent: a plain loop, a peer, or its own definition."""
 
+from functools import partial
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -11,7 +13,7 @@ from lomt_jax import optim
 from lomt_jax.eval.bench.optimizers import pyswarms_best
 from lomt_jax.optim import functions, keys
 from lomt_jax.optim.grouped_swarm import group
-from lomt_jax.optim.population import draw_other
+from lomt_jax.optim.population import draw_other, random_below, two_uniforms_like, uniform_like
 
 KEY = jax.random.key(0)
 
@@ -30,7 +32,7 @@ def grouping_as_in_the_paper(x, values):
     while ungrouped:
         leader, *rest = ungrouped
         leaders[leader], ungrouped = leader, []
-        gaps = [abs(values[leader] - values[i]) for i in rest]
+        gaps = [abs(1 / (1 + values[leader]) - 1 / (1 + values[i])) for i in rest]
         distances = [np.linalg.norm(x[leader] - x[i]) for i in rest]
         scaled = [(d - min(distances)) / (max(distances) - min(distances) or 1) for d in distances]
         for i, gap, distance in zip(rest, gaps, scaled):
@@ -45,18 +47,180 @@ def grouping_as_in_the_paper(x, values):
 def test_grouping_equals_a_plain_loop(particles, dimensions):
     for seed in range(3):
         rng = np.random.default_rng(seed)
-        x, values = rng.normal(size=(particles, dimensions)), rng.random(particles)
+        x, values = rng.normal(size=(particles, dimensions)), 5 * rng.random(particles)
         assert (
             jax.jit(group)(optim.Population(x, values)).tolist()
             == grouping_as_in_the_paper(x, values).tolist()
         )
 
 
-@pytest.mark.parametrize("name", [name for name in optim.NAMES if name not in ("random", "pso_tsa")])
-def test_every_optimizer_closes_in_on_a_shifted_sphere(name):
-    if name == "cma_es":
-        pytest.importorskip("evosax")
-    assert np.median(run_seeds(functions.make("sphere", 5), optim.by_name(name), 4000, seeds=3)) < 0.01
+def sphere(x, centre):
+    return jnp.sum((x - centre) ** 2)
+
+
+@pytest.mark.parametrize("name", [name for name in optim.NAMES if name != "random"])
+def test_every_optimizer_finds_an_optimum_in_the_middle_near_a_bound_and_on_it(name):
+    # DE needs four members a dimension, or it stalls anywhere. PSO-TSA has no inertia weight, and never rests.
+    optimizer, tolerance = (
+        optim.by_name(name, 40 if name.endswith("de") else None),
+        0.3 if name == "pso_tsa" else 0.01,
+    )
+
+    def run(key, centre):
+        return optim.minimize(
+            sphere, optimizer, optim.Box(np.zeros(10), 10), key=key, evaluations=15_000, args=centre
+        )
+
+    found = jax.vmap(run)(jax.random.split(KEY, 15), np.repeat([4.0, 9.5, 10.0], 5))
+    assert (np.median(found.value.reshape(3, 5), 1) < tolerance).all()
+    assert (found.x[5:10] < 10).all()
+
+
+def test_clipping_is_what_stuck_a_swarm_to_the_bound():
+    function = functions.Function(sphere, optim.Box(np.zeros(10), 10), 9.5)
+    assert np.mean(run_seeds(function, optim.pso(boundary="clip", max_speed=None), 5000) > 0.2) > 0.5
+
+
+def test_each_boundary_rule_equals_its_definition():
+    space = optim.Space(np.zeros(1), np.full(1, 10.0), np.zeros(1), np.full(1, 10.0), None)
+    before, moved = jnp.array([[8.0], [1.0], [5.0]]), jnp.array([[13.0], [-2.0], [6.0]])
+    rules = {"clip": [10, 0, 6], "reflect": [7, 2, 6], "midpoint": [9, 0.5, 6], "wrap": [3, 8, 6]}
+    for rule, expected in rules.items():
+        assert space.confine(KEY, moved, before, rule).ravel().tolist() == expected
+    drawn = space.confine(KEY, jnp.tile(moved, (300, 1)), jnp.tile(before, (300, 1)), "random").reshape(
+        300, 3
+    )
+    assert (drawn[:, 2] == 6).all() and stats.kstest(drawn[:, :2].ravel() / 10, "uniform").pvalue > 0.01
+
+
+def test_dghpso_equals_a_plain_loop_over_equations_12_to_15():
+    def cost(x):
+        return np.sum((np.asarray(x) - 0.3) ** 2, -1)
+
+    swarm, size, wide = optim.dghpso(8, bf2=2.0), (8, 4), np.full(4, 1e3, np.float32)
+    space, rng = optim.Space(-wide, wide, -wide / 1e3, wide / 1e3, None), np.random.default_rng(0)
+    x, velocity, best_x = rng.uniform(-1, 1, (3, *size)).astype(np.float32)
+    best_x = np.where((cost(best_x) < cost(x))[:, None], best_x, x)
+    state = optim.Swarm(
+        space,
+        *jax.device_put((optim.Population(x, cost(x)), velocity, optim.Population(best_x, cost(best_x)))),
+    )
+    stepped, _ = swarm.step(KEY, state, lambda x: jnp.asarray(cost(x)), 0.5)
+
+    pull_key, search_key = jax.random.split(KEY)
+    shift_key, *draw_keys = jax.random.split(search_key, 3)
+    r1, r2 = map(np.array, two_uniforms_like(pull_key, x))
+    shift, draws = (
+        1 + int(random_below(shift_key, 1, 7)[0]),
+        [np.array(uniform_like(k, x, -1, 1)) for k in draw_keys],
+    )
+    leaders, swarms_best = grouping_as_in_the_paper(x, cost(x)), best_x[cost(best_x).argmin()]
+    limit = 2 * np.sqrt(0.7 * 0.2) / np.sqrt(4)  # halfway down, in ranges of 2
+    for i in range(8):
+        pull = 2 * r1[i] * (best_x[leaders[i]] - x[i]) + 2 * r2[i] * (swarms_best - x[i])
+        velocity[i] = np.clip(0.4 * velocity[i] + pull, -limit, limit)  # Eq. 12
+    x = x + velocity
+    swarms_best, after = min([*best_x, *x], key=cost), x.copy()
+    for i in range(8):
+        j = (i + shift) % 8
+        mutual = (x[i] + x[j]) / 2  # Eq. 15
+        after[i] = min(after[i], x[i] + draws[0][i] * (swarms_best - mutual * 1), key=cost)  # Eq. 13
+        after[j] = min(after[j], x[j] + draws[1][j] * (swarms_best - mutual * 2), key=cost)  # Eq. 14
+    assert 0.1 < np.mean(np.abs(velocity) > 0.999 * limit) < 0.9 and (after != x).any() and (after == x).any()
+    np.testing.assert_allclose(stepped.velocity, velocity, atol=1e-5)
+    np.testing.assert_allclose(stepped.now.x, after, atol=1e-5)
+    np.testing.assert_allclose(
+        stepped.personal.values, np.min([cost(best_x), cost(x), cost(after)], 0), atol=1e-5
+    )
+
+
+def test_the_limit_on_speed_is_traced_and_holds():
+    def steps(limit):
+        swarm, box = optim.pso(max_speed=limit), optim.Box(np.zeros(4), [1, 1, 1, 100])
+        found = optim.minimize(sphere, swarm, box, key=KEY, evaluations=200, args=0.5, watch=optim.Population)
+        return jnp.abs(jnp.diff(found.history.seen.x, axis=0)).max((0, 1))
+
+    np.testing.assert_allclose(
+        jax.vmap(steps)(jnp.array([0.02, 0.1])), np.outer([0.01, 0.05], [1, 1, 1, 100]), 1e-3
+    )
+
+
+@pytest.mark.parametrize(("topology", "knowing"), [("ring", {0, 1, 8}), ("von_neumann", {0, 1, 3, 6, 8})])
+def test_only_neighbours_know_of_the_best(topology, knowing):
+    members = optim.Population(jnp.arange(9.0)[:, None], jnp.arange(9.0))
+    known = optim.Swarm(None, members, members.x, members).best_neighbours(topology)
+    assert set(np.flatnonzero(known[:, 0] == 0)) == knowing and (known <= members.x).all()
+
+
+def test_rank_de_weighs_ranks_from_n_down_to_one():
+    assert optim.rank_de(4).parent_weights(jnp.array([0.3, 0.1, 0.9, 0.2])).tolist() == [2, 4, 1, 3]
+
+
+def test_lshade_shrinks_linearly_and_spends_its_whole_budget():
+    found = optim.minimize(
+        sphere, optim.lshade(), optim.Box(np.zeros(3), 1), key=KEY, evaluations=2003, args=0.3
+    )
+    members, spent = found.history.info["members"], found.history.evaluations
+    assert found.evaluations == 2003 and members[-1] == 4
+    np.testing.assert_allclose(members, 54 - 50 * (spent - 54) / (2003 - 54), atol=2.5)
+
+
+def test_cma_es_learns_a_rotated_ellipsoid_at_its_published_rate_and_restarts():
+    with jax.enable_x64():
+        cost, bounds, args = optim.bbob.make(10, 10)
+        found = optim.minimize(
+            cost, optim.cma_es(), bounds, key=KEY, evaluations=12_000, args=args, targets=[1e-8]
+        )
+        # The cma package takes about 4,300 evaluations, and 6,000 without the negative weights.
+        assert 3000 < found.hits[0] < 5300 and 1 <= found.history.info["restarts"][-1] <= 2
+
+
+def test_lbfgs_needs_about_as_many_gradients_as_scipys():
+    with jax.enable_x64():
+        for name, lowest in (("rosenbrock", -2.0), ("rosenbrock", 0.0)):  # the second cuts the optimum off
+            cost, _, args = functions.make(name, 10)
+            both, start, calls = jax.jit(jax.value_and_grad(cost)), np.full(10, 0.5), []
+            peer = optimize.minimize(
+                lambda x, f=both, a=args, calls=calls: calls.append(f(x, a)) or calls[-1],
+                start,
+                jac=True,
+                bounds=[(lowest, 2)] * 10,
+                method="L-BFGS-B",
+                tol=1e-14,
+            )
+            needed = 1 + np.argmax([value <= peer.fun + 1e-6 for value, _ in calls])
+            options = {"evaluations": 1500, "args": args, "start": start, "targets": [peer.fun + 1e-6]}
+            assert (
+                optim.minimize(cost, optim.lbfgs(), optim.Box(lowest, 2), key=KEY, **options).hits[0]
+                < 3 * 2 * needed
+            )
+
+
+@pytest.mark.parametrize("function", [1, 3])
+def test_lshade_and_clpso_are_no_worse_than_their_peer(function):
+    ioh, niapy = pytest.importorskip("ioh"), pytest.importorskip("niapy")
+    theirs, evaluations = ioh.get_problem(function, 1, 5), 2500
+
+    class Peer(niapy.problems.Problem):
+        def _evaluate(self, x):
+            return theirs(x) - theirs.optimum.y
+
+    for ours, peer in [
+        (
+            optim.lshade(),
+            partial(niapy.algorithms.modified.LpsrSuccessHistoryAdaptiveDifferentialEvolution, 90),
+        ),
+        (
+            optim.clpso(),
+            partial(niapy.algorithms.basic.ComprehensiveLearningParticleSwarmOptimizer, population_size=20),
+        ),
+    ]:
+        costs = [
+            peer(seed=seed).run(niapy.task.Task(Peer(5, -5, 5), max_evals=evaluations))[1]
+            for seed in range(6)
+        ]
+        found = run_seeds(optim.bbob.make(function, 5), ours, evaluations)
+        assert stats.mannwhitneyu(found, costs, alternative="greater").pvalue > 0.05
 
 
 @pytest.mark.parametrize("name", functions.FUNCTIONS)
@@ -152,3 +316,14 @@ def test_the_generator_is_uniform_and_its_streams_unrelated():
     assert min(stats.kstest(row, "uniform").pvalue for row in draws) > 0.001
     correlations = np.corrcoef(np.concatenate([draws[:, 1:], draws[:, :-1]])) - np.eye(12)
     assert np.abs(correlations).max() < 0.02
+
+
+def test_any_optimizer_is_told_which_coordinates_are_widths():
+    def run(swarm, **problem):
+        return optim.minimize(
+            jnp.sum, swarm, optim.Box([0, 0], [1, 1]), key=KEY, evaluations=100, **problem
+        ).state
+
+    told, given = run(optim.pso_tsa(), widths=[False, True]), run(optim.pso_tsa(walk=np.array([False, True])))
+    np.testing.assert_array_equal(told.optimizer.now.x, given.optimizer.now.x)
+    assert run(optim.de(), widths=[False, True]).optimizer.space.widths.tolist() == [False, True]

@@ -4,13 +4,16 @@ import ast
 import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "lomt_jax/weights/README.md"]
-LAYERS = ["cli", "train", "eval", "recognize", "detect", "data", "geometry"]
+# Each may import only those after it.
+LAYERS = ["cli", "train", "eval", "recognize", "detect", "weights", "nn", "data", "geometry"]
+LAYERS += ["runtime", "devices", "optim", "runs", "errors"]
 
 
 @pytest.mark.parametrize(
@@ -36,16 +39,56 @@ def test_links_hold():
                 )
 
 
-@pytest.mark.parametrize("layer", [*LAYERS, "optim"])
-def test_imports_run_one_way(layer):
-    above = LAYERS[: LAYERS.index(layer)] if layer in LAYERS else LAYERS
-    files = [*(ROOT / layer).rglob("*.py"), *(ROOT / "lomt_jax" / layer).rglob("*.py")]
-    modules = {
-        n.module for f in files for n in ast.walk(ast.parse(f.read_text())) if isinstance(n, ast.ImportFrom)
-    }
-    assert modules and not {
-        module.split(".")[1] for module in modules if module.startswith("lomt_jax.")
-    } & set(above)
+def modules():
+    """Every source file, by its name inside the package."""
+    files = [
+        file for folder in ("lomt_jax", "optim", "train", "eval") for file in (ROOT / folder).rglob("*.py")
+    ]
+    names = (".".join(file.relative_to(ROOT).with_suffix("").parts) for file in files)
+    return {re.sub(r"^lomt_jax\.|\.__init__$", "", name): file for name, file in zip(names, files)}
+
+
+def imports_of(file):
+    """In every spelling, and inside functions too."""
+    for node in ast.walk(ast.parse(file.read_text())):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            assert not getattr(node, "level", 0), f"{file} has a relative import"
+            names = (
+                ".".join(filter(None, (getattr(node, "module", ""), alias.name))) for alias in node.names
+            )
+            yield from (name.removeprefix("lomt_jax.") for name in names if name.startswith("lomt_jax."))
+
+
+def test_every_module_has_a_layer_and_imports_run_one_way():
+    sources = {name: file for name, file in modules().items() if name not in ("__init__", "__main__")}
+    assert {name.split(".")[0] for name in sources} == set(LAYERS)
+    for name, file in sources.items():
+        allowed = LAYERS[LAYERS.index(name.split(".")[0]) :]
+        assert {imported.split(".")[0] for imported in imports_of(file)} <= set(allowed), name
+
+
+def test_the_shape_fit_imports_nothing_of_east():
+    sources, reached, todo = modules(), set(), ["detect.any_map", "detect.shape_fit", "detect.mser"]
+    while todo:
+        name = todo.pop()
+        if (name := name if name in sources else name.rpartition(".")[0]) not in reached:
+            reached.add(name)
+            todo += imports_of(sources[name])
+    assert "detect.patches" in reached and not [
+        name for name in reached if name.startswith(("detect.east", "nn"))
+    ]
+
+
+def test_no_module_sets_a_warning_filter():
+    assert not [
+        name for name, file in modules().items() if re.search("filterwarnings|simplefilter", file.read_text())
+    ]
+
+
+def test_the_wheel_lists_every_package():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    found = {f"lomt_jax.{name}" for name, file in modules().items() if file.name == "__init__.py"}
+    assert set(listed) == found - {"lomt_jax.__init__"} | {"lomt_jax"}
 
 
 def test_help_loads_no_jax():

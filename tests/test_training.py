@@ -15,8 +15,9 @@ from lomt_jax import InputError, Reader, weights
 from lomt_jax.data.datasets import load_dataset
 from lomt_jax.data.labels import Instance
 from lomt_jax.data.lettering import bundled_fonts, typeset
+from lomt_jax.detect.east.boxes import RotatedBoxes
 from lomt_jax.detect.east.network import East, EastOutput
-from lomt_jax.detect.proposals import Components, RotatedBoxes
+from lomt_jax.detect.proposals import Components
 from lomt_jax.detect.scene import Maps, Scene
 from lomt_jax.eval.protocols import iou
 from lomt_jax.geometry.polygons import box_corners, rotation

@@ -16,25 +16,26 @@ from lomt_jax.data.images import Pixels
 from lomt_jax.data.labels import Dataset, Sample
 from lomt_jax.data.synthetic import render_scene
 from lomt_jax.detect.detector import Detector
-from lomt_jax.detect.east.network import DEFAULT_SIZE, East
+from lomt_jax.detect.east.network import DEFAULT_SIZE, OWN, East, MakeBackbone, load_east, own_backbone
 from lomt_jax.detect.presets import PRESETS
 from lomt_jax.errors import InputError, choose
 from lomt_jax.eval.detection import evaluate_detector
 from lomt_jax.nn.resnet import BACKBONES, load_imagenet
 from lomt_jax.runs.checkpoints import resumable_settings
+from lomt_jax.runs.identity import contents
 from lomt_jax.train.augment import random_colours, random_crop
 from lomt_jax.train.east_targets import Targets, east_loss, make_targets
 from lomt_jax.train.imitation import imitation_loss, inherit, is_inherited
 from lomt_jax.train.loop import Task, Timetable, fit
 from lomt_jax.train.muon import hold_then_fall, muon
-from lomt_jax.train.sources import training_scenes
+from lomt_jax.train.sources import identity_of, training_scenes
 
 CACHED_IMAGES = 2500
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Recipe:
-    backbone: str | None = None  # by default, that of the starting weights
+    backbone: str | MakeBackbone | None = None  # or my_file.py:name; by default, that of the starting weights
     start: str = "shipped"  # "shipped", "imagenet", "random", or a weights file
     steps: int = 5_000
     batch: int = 12
@@ -50,11 +51,22 @@ class Recipe:
     teacher: str | None = None  # weights with a costlier front, to start from and imitate
 
 
+_PLAIN = Recipe(optimizer="adam", backbone_rate=1.0, freeze_early=False, gap_weight=1.0, rendered=0.0)
 RECIPES = {
     "default": Recipe(),
     # LOMT §4.1.2. It gives no last step: "until the performance stops improving".
-    "paper": Recipe("resnet50", "imagenet", 75_000, 24, 512, "adam", 1e-3, 1.0, False, 1.0, 0.0),
-    "tiny": Recipe("tiny", "random", 300, 4, 128, "adam", 3e-3, 1.0, False, 1.0, 0.0, 100, 100),
+    "paper": replace(_PLAIN, backbone="resnet50", start="imagenet", steps=75_000, batch=24, crop=512),
+    "tiny": replace(
+        _PLAIN,
+        backbone="tiny",
+        start="random",
+        steps=300,
+        batch=4,
+        crop=128,
+        learning_rate=3e-3,
+        checkpoint_every=100,
+        validate_every=100,
+    ),
 }
 
 
@@ -76,18 +88,20 @@ def make_optimizer(recipe: Recipe) -> optax.GradientTransformation:
 
 
 def starting_network(recipe: Recipe, seed: int) -> East:
+    backbone = recipe.backbone and own_backbone(recipe.backbone)
     if recipe.teacher:
-        network = East(recipe.backbone or "resnet18-quick", rngs=nnx.Rngs(seed))
-        inherit(network, weights.load(East, recipe.teacher))
+        network = East(backbone or "resnet18-quick", rngs=nnx.Rngs(seed))
+        inherit(network, load_east(recipe.teacher))
         return network
+    if callable(backbone):  # a user's own module brings whatever weights it has
+        is_new = recipe.start in ("shipped", "imagenet", "random")
+        return East(backbone, rngs=nnx.Rngs(seed)) if is_new else load_east(recipe.start, backbone)
     if recipe.start not in ("imagenet", "random"):
-        network = weights.load(East, weights.shipped("east") if recipe.start == "shipped" else recipe.start)
-        if recipe.backbone not in (None, found := _backbone_of(network)):
-            raise InputError(
-                f"the {recipe.start} weights are of {found}; start {recipe.backbone} from imagenet"
-            )
+        network = load_east(None if recipe.start == "shipped" else recipe.start)
+        if backbone not in (None, found := _backbone_of(network)):
+            raise InputError(f"the {recipe.start} weights are of {found}; start {backbone} from imagenet")
         return network
-    network = East(recipe.backbone or "resnet18-narrow", rngs=nnx.Rngs(seed))
+    network = East(backbone or "resnet18-narrow", rngs=nnx.Rngs(seed))
     if recipe.start == "imagenet":
         load_imagenet(network.backbone, BACKBONES[_backbone_of(network)])
     return network
@@ -151,11 +165,13 @@ def train_east(
         return {"precision": scores.precision, "recall": scores.recall, "hmean": scores.hmean}
 
     def is_early(path: tuple, _: Any) -> bool:
+        if str(recipe.backbone).startswith(OWN):  # its layers may be untrained, whatever their names
+            return False
         return path[:2] == ("backbone", "stem") or path[:3] == ("backbone", "stages", 0)
 
     # A checkpoint holds every weight, so a run resumes whatever has become of the file it started from.
     if begun_with := resumable_settings(out).get("backbone"):
-        network = East(recipe.backbone or begun_with, rngs=nnx.Rngs(seed))
+        network = East(own_backbone(recipe.backbone or begun_with), rngs=nnx.Rngs(seed))
     else:
         network = starting_network(recipe, seed)
     recipe = replace(recipe, backbone=_backbone_of(network))
@@ -169,8 +185,8 @@ def train_east(
         validate=validate,
         settings={
             "task": "east",
-            "data": [[d.name, len(d.samples)] for d in datasets],
-            "fonts": len(fonts),
+            **identity_of(datasets, fonts),
+            **({"the teacher": contents([weights.locate(recipe.teacher)])} if recipe.teacher else {}),
             **settings,
         },
         frozen=lambda path, parameter: recipe.freeze_early and is_early(path, parameter),
@@ -180,6 +196,5 @@ def train_east(
         task = replace(
             task, loss=lambda student, batch: imitation_loss(student, teacher, batch[0]), frozen=is_inherited
         )
-    return fit(
-        task, Timetable(recipe.steps, recipe.checkpoint_every, recipe.validate_every, minutes), out, seed
-    )
+    timetable = Timetable(**{name: getattr(recipe, name) for name in may_change}, minutes=minutes)
+    return fit(task, timetable, out, seed)

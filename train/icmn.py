@@ -24,7 +24,7 @@ from lomt_jax.geometry.polygons import intersections, to_shapes
 from lomt_jax.geometry.ribbon import VERTICES
 from lomt_jax.runs.console import messages
 from lomt_jax.train.loop import Losses, Task, Timetable, fit
-from lomt_jax.train.sources import training_scenes
+from lomt_jax.train.sources import identity_of, training_scenes
 
 REGRESSION_WEIGHT = 1.5  # λ
 BATCH = 128
@@ -124,8 +124,10 @@ def train_icmn(
         validate=lambda network: evaluate_merging(validation, rule, judge_with(network)).to_dict(),
         settings={
             "task": "icmn",
-            "data": [[d.name, len(d.samples)] for d in datasets],
+            **identity_of(datasets),
             "real_images": real_images,
         },
     )
-    return fit(task, Timetable(steps, 5000, 15_000, minutes), out, seed)
+    return fit(
+        task, Timetable(steps=steps, checkpoint_every=5000, validate_every=15_000, minutes=minutes), out, seed
+    )

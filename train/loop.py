@@ -17,10 +17,14 @@ from jaxtyping import Array, Float
 from lomt_jax import devices, weights
 from lomt_jax.data.prefetch import prefetch
 from lomt_jax.errors import InputError
+from lomt_jax.runs import folder
 from lomt_jax.runs.checkpoints import Checkpoints
 from lomt_jax.runs.console import messages, progress_bar
 
 Losses = dict[str, Float[Array, ""]]
+
+STEPS_IN_FLIGHT = 2  # queued on the device, so that it never waits for the host
+STEPS_BETWEEN_VOTES = 20
 
 
 @dataclass(frozen=True)
@@ -35,7 +39,7 @@ class Task:
     averaging: float = 0.998  # decay of the moving average of the weights, which is what is exported
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Timetable:
     steps: int
     checkpoint_every: int
@@ -54,9 +58,19 @@ def fit(task: Task, timetable: Timetable, out: Path, seed: int = 0) -> Path:
 
     A batch depends only on the seed and the step, so a resumed run repeats an unbroken one exactly.
     """
+    with folder.locked(out):
+        folder.claim(out, {**task.settings, "seed": seed})
+        _train(task, timetable, out, seed)
+    return out / weights.FILE_IN_RUN
+
+
+def _train(task: Task, timetable: Timetable, out: Path, seed: int) -> None:
     deadline = time.monotonic() + 60 * (np.inf if timetable.minutes is None else timetable.minutes)
-    checkpoints = Checkpoints(out, {**task.settings, "seed": seed})
-    graph, frozen, parameters = cast(Any, nnx.split(task.model, task.frozen, ...))
+    checkpoints = Checkpoints(out)
+    # What is no parameter, such as a statistic in a user's backbone, is left as it is too.
+    graph, frozen, parameters = cast(
+        Any, nnx.split(task.model, nnx.Any(task.frozen, nnx.Not(nnx.Param)), ...)
+    )
     fresh = State(parameters, parameters, task.optimizer.init(parameters))
     # The frozen weights are saved too, so that a run stays whole if the file it started from changes.
     step, (frozen, state) = checkpoints.restore(devices.replicate((frozen, fresh)))
@@ -83,6 +97,7 @@ def fit(task: Task, timetable: Timetable, out: Path, seed: int = 0) -> Path:
         return model
 
     def report(recent: list[Losses], last: bool) -> None:
+        recent = jax.device_get(recent)
         metrics = {name: float(np.mean([losses[name] for losses in recent])) for name in recent[0]}
         if not np.isfinite(list(metrics.values())).all():
             raise InputError(f"{out}: the loss is not finite by step {step}; lower the learning rate")
@@ -94,19 +109,26 @@ def fit(task: Task, timetable: Timetable, out: Path, seed: int = 0) -> Path:
         messages.print(f"step {step}: " + ", ".join(f"{name} {value:.4f}" for name, value in metrics.items()))
 
     recent: list[Losses] = []
-    batches = prefetch(lambda s: task.batch(np.random.default_rng([seed, s])), range(step, timetable.steps))
+    steps = range(step, timetable.steps)
+    batches = prefetch(lambda s: task.batch(np.random.default_rng([seed, s])), steps, devices.host_threads())
     with progress_bar() as bar:
         row = bar.add_task("training", total=timetable.steps, completed=step)
-        for batch in batches:
+        for count, batch in enumerate(batches):
             state, losses = update(state, frozen, devices.split(batch), step)
-            recent.append(jax.device_get(losses))
+            recent.append(losses)
+            jax.block_until_ready(recent[-1 - STEPS_IN_FLIGHT : -STEPS_IN_FLIGHT])
             step += 1
             bar.advance(row)
-            last = step == timetable.steps or bool(devices.on_any_process(time.monotonic() > deadline))
+            # Processes must agree on when to stop, and asking them waits for the devices.
+            asks = timetable.minutes is not None and (
+                jax.process_count() == 1 or count % STEPS_BETWEEN_VOTES == 0
+            )
+            last = step == timetable.steps or (
+                asks and bool(devices.on_any_process(time.monotonic() > deadline))
+            )
             if last or step % timetable.checkpoint_every == 0:
                 report(recent, last)
                 recent = []
             if last:
-                return out / weights.FILE_IN_RUN
+                return
     export()  # there was no step left to take
-    return out / weights.FILE_IN_RUN

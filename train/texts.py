@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from lomt_jax.data.alphabet import CURRENCIES, PRINTABLE
 from lomt_jax.data.lettering import pick, random_word
-from lomt_jax.recognize.alphabet import CURRENCIES, PRINTABLE
 
 # Letters that look like no Latin one, and those that fill a word between them.
 _OTHER_SCRIPTS = (

@@ -9,6 +9,7 @@ from flax import nnx
 from jaxtyping import Array
 
 from lomt_jax import weights
+from lomt_jax.data.alphabet import DEFAULT_ALPHABET, FORMAT_1_ALPHABET, alphabet_of, as_typed
 from lomt_jax.data.crops import LabelledCrop, labelled_crops
 from lomt_jax.data.datasets import load_dataset
 from lomt_jax.data.images import to_grey
@@ -17,12 +18,13 @@ from lomt_jax.data.lettering import bundled_fonts
 from lomt_jax.data.synthetic import random_background
 from lomt_jax.errors import InputError
 from lomt_jax.eval.recognition import evaluate_recognizer
-from lomt_jax.recognize.alphabet import DEFAULT_ALPHABET, alphabet_of, as_typed
 from lomt_jax.recognize.word_net import WordNet, WordRecognizer
+from lomt_jax.runs.checkpoints import resumable_settings
 from lomt_jax.runs.console import messages
+from lomt_jax.runs.identity import fingerprint
 from lomt_jax.train.loop import Losses, Task, Timetable, fit
 from lomt_jax.train.muon import hold_then_fall, muon
-from lomt_jax.train.sources import training_part
+from lomt_jax.train.sources import identity_of, training_part
 from lomt_jax.train.texts import Texts
 from lomt_jax.train.word_samples import Strips
 
@@ -81,7 +83,10 @@ def train_words(
     """
     datasets = [training_part(path) for path in data]
     symbols = alphabet and (DEFAULT_ALPHABET if alphabet == "default" else alphabet_of(alphabet))
-    network = _starting_network(start, symbols, seed)
+    if begun_with := resumable_settings(out):  # its checkpoint holds every weight
+        network = _starting_network("random", symbols or begun_with.get("alphabet", FORMAT_1_ALPHABET), seed)
+    else:
+        network = _starting_network(start, symbols, seed)
     real = [_crops_within(network.alphabet, dataset, path) for path, dataset in zip(data, datasets)]
     rng = np.random.default_rng(seed)
     photos = [s.pixels() for d in datasets if not d.cropped for s in d.samples[:GROUNDS_PER_DATASET]]
@@ -100,8 +105,7 @@ def train_words(
         "start": start,
         "learning_rate": learning_rate,
         "batch": batch,
-        "fonts": len(fonts),
-        "words": len(words),
+        "the vocabulary": fingerprint("\n".join(vocabulary).encode()),
         "alphabet": network.alphabet,
     }
     task = Task(
@@ -112,6 +116,8 @@ def train_words(
         ),
         optimizer=optax.chain(optax.clip_by_global_norm(5.0), muon(hold_then_fall(learning_rate, steps))),
         validate=validate,
-        settings={"task": "words", "data": [[d.name, len(d.samples)] for d in datasets], **settings},
+        settings={"task": "words", **identity_of(datasets, fonts), **settings},
     )
-    return fit(task, Timetable(steps, 500, 2000, minutes), out, seed)
+    return fit(
+        task, Timetable(steps=steps, checkpoint_every=500, validate_every=2000, minutes=minutes), out, seed
+    )

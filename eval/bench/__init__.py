@@ -7,7 +7,7 @@ from pathlib import Path
 from lomt_jax.data.datasets import load_dataset
 from lomt_jax.data.labels import Dataset
 from lomt_jax.errors import choose
-from lomt_jax.eval.bench import commands, optimizers, pipeline, shape
+from lomt_jax.eval.bench import campaign, commands, optimizers, pipeline, shape
 from lomt_jax.eval.bench.timing import Row
 from lomt_jax.eval.compare.shape import rendered_dataset
 from lomt_jax.runs.console import messages
@@ -15,6 +15,7 @@ from lomt_jax.runs.console import messages
 ON_IMAGES: dict[str, Callable[[Dataset], Iterator[Row]]] = {
     "detect": pipeline.detection,
     "shape": shape.shape_fit,
+    "masks": shape.masks,
     "read": pipeline.reading,
     "swt": pipeline.stroke_widths,
     "folders": commands.folders,
@@ -24,12 +25,19 @@ WITHOUT_DATA: dict[str, Callable[[], Iterator[Row]]] = {
     "commands": commands.commands,
     "optim": optimizers.generations,
     "grouping": optimizers.grouping,
+    "cma": optimizers.cma_generations,
+    "campaign": campaign.campaign,
 }
 SUITES = {**ON_IMAGES, **WITHOUT_DATA}
+IN_CHILDREN = (
+    "folders",
+    "commands",
+    "campaign",
+)  # these go first, before this process holds a device's memory
 
 
 def run(suites: Iterable[str] = SUITES, data: Sequence[Path] = (), images: int | None = None) -> list[Row]:
-    suites = list(suites)
+    suites = sorted(suites, key=lambda name: name not in IN_CHILDREN)
     rows: list[Row] = []
     for name in suites:
         choose("benchmark", name, SUITES)

@@ -14,12 +14,13 @@ from flax import nnx
 from jaxtyping import Array
 
 from lomt_jax import optim
-from lomt_jax.eval.bench.timing import Row, installed, once, warm
+from lomt_jax.eval.bench.timing import Row, in_turns, installed, once, warm
 from lomt_jax.optim.grouped_swarm import group
 from lomt_jax.recognize.char_net import CharNet
 from lomt_jax.recognize.char_problem import STARTING_WEIGHTS, ClassifierError, Examples, bounds_like
 
-SIZES = ((32, 20), (300, 790), (1024, 100))
+SIZES = ((32, 20), (100, 50), (50, 1000), (300, 790), (1024, 100), (4096, 10))
+CMA_DIMENSIONS = (10, 40, 100)
 REACH = 5.0
 
 
@@ -48,9 +49,8 @@ def _evosax(name: str, particles: int, dimensions: int, steps: int) -> Callable[
 
     def run(key: Array) -> Array:
         x = jax.random.uniform(key, (particles, dimensions), minval=-REACH, maxval=REACH)
-        return jax.lax.scan(
-            step, algorithm.init(key, x, _sphere(x), parameters), jax.random.split(key, steps)
-        )[0].best_fitness
+        first = algorithm.init(key, *((x[0],) if name == "CMA_ES" else (x, _sphere(x))), parameters)
+        return jax.lax.scan(step, first, jax.random.split(key, steps))[0].best_fitness
 
     return run
 
@@ -67,51 +67,68 @@ def pyswarms_best(cost: Callable, swarm: optim.pso, bounds: optim.Box, steps: in
         )[0]
 
 
-def _per_generation(run: Callable[[Array], Array], seeds: int, steps: int) -> float:
-    keys = jax.random.split(jax.random.key(0), seeds)
-    compiled = jax.jit(jax.vmap(run)) if seeds > 1 else jax.jit(lambda keys: run(keys[0]))
-    return warm(partial(compiled, keys))[0] / steps
+def _generation(
+    case: str, seeds: int, steps: int, ours: Callable, peer: Callable[[], Callable] | None
+) -> Row:
+    """Both are timed in turns."""
+    keys, works = jax.random.split(jax.random.key(0), seeds), []
+    for run in (ours, peer()) if peer else (ours,):
+        compiled = jax.jit(jax.vmap(run) if seeds > 1 else lambda keys, run=run: run(keys[0]))
+        works.append(partial(compiled, keys))
+        once(works[-1])
+    seconds, *theirs = (spent / steps for spent in in_turns(*works, rounds=5))
+    return Row(f"{case}, {seeds} seed{'s' * (seeds > 1)}", seconds, "evosax" * bool(peer), *theirs)  # type: ignore[arg-type]
 
 
 def generations() -> Iterator[Row]:
-    has_evosax, rows = installed("evosax"), []
-    families = ((optim.pso, "PSO"), (optim.de, "DifferentialEvolution"))
-    for (factory, peer), (particles, dimensions), seeds in product(families, SIZES, (1, 32)):
-        steps = int(np.clip(3e7 / (particles * dimensions * seeds), 10, 1000))
-        seconds = _per_generation(
-            partial(_ours, factory(particles=particles), dimensions, steps), seeds, steps
-        )
-        theirs = (
-            _per_generation(_evosax(peer, particles, dimensions, steps), seeds, steps) if has_evosax else None
-        )
-        rows.append(
-            Row(
-                f"{factory.__name__} generation, {particles}×{dimensions}, {seeds} seed{'s' * (seeds > 1)}",
-                seconds,
-                "evosax" * has_evosax,
-                theirs,
+    has_evosax = installed("evosax")
+    for factory, name in ((optim.pso, "PSO"), (optim.de, "DifferentialEvolution")):
+        rows = []
+        for (particles, dimensions), seeds in product(SIZES, (1, 32)):
+            steps = int(
+                np.clip((3e7 if factory is optim.pso else 1e6) / (particles * dimensions * seeds), 10, 1000)
             )
-        )
-        yield rows[-1]
-    for name, some in (("pso", rows[:6]), ("de", rows[6:]), ("pso and de", rows)) if has_evosax else ():
-        ours, peers = np.exp(np.log([(row.seconds, row.peer_seconds or 0) for row in some]).mean(0))
-        yield Row(f"{name}, geometric mean", ours, "evosax", peers)
+            ours = partial(_ours, factory(particles=particles), dimensions, steps)
+            peer = partial(_evosax, name, particles, dimensions, steps) if has_evosax else None
+            if (
+                factory is optim.pso or (particles, dimensions) in SIZES[:4]
+            ):  # its DE is quadratic in the particles
+                rows.append(
+                    _generation(
+                        f"{factory.__name__} generation, {particles}×{dimensions}", seeds, steps, ours, peer
+                    )
+                )
+                yield rows[-1]
+        if has_evosax:
+            mean, peers = np.exp(np.log([(row.seconds, row.peer_seconds or 0) for row in rows]).mean(0))
+            yield Row(f"{factory.__name__}, geometric mean", mean, "evosax", peers)
     if installed("pyswarms"):
-        swarm, steps = optim.pso(particles=32), 1000
+        swarm, steps = optim.pso(particles=32), 200
         bounds = optim.Box(np.full(20, -REACH), np.full(20, REACH))
         pyswarms_best(_sphere, swarm, bounds, 1, 0)
         theirs, _ = once(lambda: [pyswarms_best(_sphere, swarm, bounds, steps, seed) for seed in range(32)])
-        yield Row(rows[1].case, rows[1].seconds, "pyswarms", theirs / steps)
+        row = _generation("pso generation, 32×20", 32, steps, partial(_ours, swarm, 20, steps), None)
+        yield Row(row.case, row.seconds, "pyswarms", theirs / steps)
+
+
+def cma_generations() -> Iterator[Row]:
+    """At the usual population size."""
+    has_evosax = installed("evosax")
+    for dimensions, seeds in product(CMA_DIMENSIONS, (1, 15)):
+        particles, steps = 4 + int(3 * np.log(dimensions)), 100 if dimensions * seeds < 200 else 20
+        ours = partial(_ours, optim.cma_es(particles), dimensions, steps)
+        peer = partial(_evosax, "CMA_ES", particles, dimensions, steps) if has_evosax else None
+        yield _generation(f"cma_es generation, {particles}×{dimensions}", seeds, steps, ours, peer)
 
 
 def grouping() -> Iterator[Row]:
     """On populations from along a real run of the 790-weight classifier, with random features."""
     rng, swarm, steps = np.random.default_rng(0), optim.dghpso(particles=300), 20
-    graph, template = nnx.split(CharNet(rngs=nnx.Rngs(0)))
+    cost, template = ClassifierError.of(CharNet(rngs=nnx.Rngs(0)))
     examples = jax.device_put(Examples(rng.random((430, 36), np.float32) / 3, np.arange(430) % 43))  # type: ignore[arg-type]
     advance = partial(
         optim.minimize,
-        ClassifierError(graph),
+        cost,
         swarm,
         bounds_like(template),
         key=jax.random.key(0),

@@ -8,6 +8,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from lomt_jax.data.alphabet import fold
 from lomt_jax.data.crops import labelled_crops
 from lomt_jax.data.labels import Dataset, Sample
 from lomt_jax.data.synthetic import render_page
@@ -15,7 +16,6 @@ from lomt_jax.detect.detector import BATCH_IMAGES, Detector
 from lomt_jax.detect.scene import Scene
 from lomt_jax.eval.bench.timing import Row, duration, in_turns, installed, once, warm
 from lomt_jax.eval.protocols import iou, total
-from lomt_jax.recognize.alphabet import fold
 from lomt_jax.recognize.reader import Reader
 from lomt_jax.runs.console import percent
 
@@ -39,7 +39,7 @@ def detection(dataset: Dataset) -> Iterator[Row]:
     detector, samples = Detector.load(), dataset.samples
 
     def ours() -> list[np.ndarray]:
-        return [found.polygons for found in detector.stream(samples, Sample.pixels)]
+        return [found.polygons for found in detector.stream(samples)]
 
     def peer() -> list[Any]:
         detect = partial(_rapidocr(), use_det=True, use_cls=False, use_rec=False)

@@ -1,29 +1,34 @@
 """The shape fit, beside the same fit in plain NumPy and OpenCV."""
 
 from collections.abc import Iterator
+from functools import partial
 from operator import itemgetter
 
 import cv2
 import jax
 import numpy as np
+import shapely
 from jaxtyping import Float
 
 from lomt_jax import optim
 from lomt_jax.data.labels import Dataset
+from lomt_jax.detect.any_map import fit_mask
 from lomt_jax.detect.detector import Detector
 from lomt_jax.detect.patches import COLUMNS, ROWS, Patch
 from lomt_jax.detect.shape_costs import exact_overlap
 from lomt_jax.eval.bench.timing import Row, once, warm
 from lomt_jax.eval.compare.shape import Proposals
-from lomt_jax.geometry.polygons import fill
+from lomt_jax.geometry.polygons import fill, ious, rectangle, to_shapes
 from lomt_jax.geometry.ribbon import ALONG, MAX_TURN
+from lomt_jax.optim.particle_swarm import MAX_SPEED
+from lomt_jax.optim.space import BOUNDARIES
 
 PROPOSALS = 256
 SWARM = optim.pso(particles=20, inertia=0.5)
 
 
 def plain_outline(x: Float[np.ndarray, "10"], patch: Patch) -> Float[np.ndarray, "14 2"]:
-    """`shape_models.BEND` and `Ribbon.outline` once more, without JAX. The tests hold the two together."""
+    """`shape_models.Bend` and `Ribbon.outline` once more, without JAX. The tests hold the two together."""
     start, half_width, square = patch.start, patch.start.half_widths[0], ALONG**2 - np.mean(ALONG**2)
     spacing = max(start.length + 0.7 * half_width * (x[0] + x[1]), start.length / 2) / 6
     bend = x[4] * ALONG + x[5] * square + x[6] * (2.5 * ALONG**3 - 1.5 * ALONG)
@@ -53,13 +58,14 @@ def plain_fit(patch: Patch, rng: np.random.Generator, iterations: int = 20) -> F
         return 1 - shared / (area + text - shared)
 
     x = rng.uniform(-1, 1, (SWARM.particles, 10))
-    x[0] = 0
+    x[0], limit = 0, 2 * MAX_SPEED / 10**0.5
     velocity, best, best_costs = np.zeros_like(x), x.copy(), np.array([cost(row) for row in x])
     for _ in range(iterations):
         (r1, r2), leader = rng.random((2, *x.shape)), best[best_costs.argmin()]
         pulls = SWARM.c1 * r1 * (best - x) + SWARM.c2 * r2 * (leader - x)
-        velocity = SWARM.inertia * velocity * (abs(x) < 1) + pulls
-        x = (x + velocity).clip(-1, 1)
+        velocity = (SWARM.inertia * velocity + pulls).clip(-limit, limit)
+        aim = x + velocity
+        x, velocity = 2 * aim.clip(-1, 1) - aim, np.where(abs(aim) > 1, BOUNDARIES["reflect"], 1) * velocity
         costs = np.array([cost(row) for row in x])
         better = costs < best_costs
         best[better], best_costs[better] = x[better], costs[better]
@@ -83,3 +89,33 @@ def shape_fit(dataset: Dataset) -> Iterator[Row]:
         plain_seconds / len(patches),
         notes,
     )
+
+
+def mask_of(shapes: np.ndarray, height: int, width: int) -> Float[np.ndarray, "height width"]:
+    """1 for the pixels whose centres lie in a shape."""
+    mask = np.zeros((height, width), np.float32)
+    for shape in shapes[~shapely.is_empty(shapes)]:
+        left, top, right, bottom = np.clip(shape.bounds, 0, (width - 1, height - 1) * 2).astype(int)
+        y, x = np.mgrid[top : bottom + 1, left : right + 1]
+        mask[y, x] += shapely.contains_xy(shape, x + 0.5, y + 0.5)
+    return mask.clip(max=1)
+
+
+def masks(dataset: Dataset) -> Iterator[Row]:
+    """`fit_mask` on full-size maps of the labels: one for each label, then one for each image, with boxes."""
+    seconds, overlaps = np.zeros(2), ([], [])  # type: ignore[var-annotated]
+    for index, sample in enumerate(dataset.samples):
+        polygons = [instance.polygon for instance in sample.instances if not instance.ignore]
+        labels, size = to_shapes(polygons), sample.pixels().shape[:2]
+        boxes = [rectangle(polygon) for polygon in polygons]
+        calls = [(0, labels[[k]], None) for k in range(len(labels))] + [(1, labels, boxes)]
+        for case, shapes, given in calls:
+            work = partial(fit_mask, mask_of(shapes, *size), boxes=given)
+            spent, found = once(work) if index else warm(work, repeats=1)
+            seconds[case] += spent
+            overlaps[case].extend(ious(shapes, to_shapes(found.polygons)).max(1, initial=0))
+    for case, spent, values in zip(
+        ("a map for each label", "a map for each image, with boxes"), seconds, overlaps
+    ):
+        notes = f"{len(values) / spent:.0f} a second; mean IoU with the labels {np.mean(values):.3f}"
+        yield Row(f"fit_mask, per instance of {dataset.name}: {case}", spent / len(values), notes=notes)

@@ -23,16 +23,18 @@ from lomt_jax.data.lettering import bundled_fonts, pick, typeset
 from lomt_jax.errors import InputError
 from lomt_jax.eval.compare.problem import Measures, Problem
 from lomt_jax.eval.recognition import evaluate_recognizer
-from lomt_jax.recognize.char_net import CLASSES, CharNet, CharRecognizer, features, fitness
+from lomt_jax.recognize.char_net import CLASSES, CharNet, CharRecognizer
 from lomt_jax.recognize.char_problem import (
     SAMPLES_PER_CLASS,
     STARTING_WEIGHTS,
     ClassifierError,
     Examples,
     bounds_like,
+    fitness,
     letters_of,
     with_classes,
 )
+from lomt_jax.recognize.hog import features
 
 SIDE = 16
 
@@ -43,15 +45,17 @@ class SmallCnn(nnx.Module):
     It takes each image's windows ready cut, which makes the convolution one product for a whole swarm.
     """
 
+    softmax = False
+
     def __init__(self, *, rngs: nnx.Rngs) -> None:
         self.filters = nnx.Linear(5 * 5, 6, use_bias=False, rngs=rngs)
         self.output = nnx.Linear(3 * 3 * 6, len(CLASSES), use_bias=False, rngs=rngs)
 
-    def __call__(self, windows: Float[Array, "batch 2 2 9 25"]) -> Float[Array, "batch 43"]:
+    def logits(self, windows: Float[Array, "batch 2 2 9 25"]) -> Float[Array, "43 batch"]:
         # Magnitudes make dark and light letters alike.
         pooled = sum(jnp.abs(self.filters(windows[:, i, j])) for i in (0, 1) for j in (0, 1)) / 4
         # The scale and offset start the outputs near one chance in 43.
-        return nnx.sigmoid(self.output(jnp.reshape(pooled, (len(windows), -1)) / 5) - 3)
+        return self.output(jnp.reshape(pooled, (len(windows), -1)) / 5).T - 3
 
 
 def _windows(crops: Sequence[Grey]) -> Float[np.ndarray, "crops 2 2 9 25"]:
@@ -120,7 +124,7 @@ def char_problems(parts: Sequence[str], data: Sequence[Path] = ()) -> list[Probl
     problems = []
     for part in parts:
         model, inputs_of, evaluations, title = models[part]
-        graph, template = nnx.split(model)
+        cost, template = ClassifierError.of(model)
 
         def examples(
             letters: list[LabelledCrop], per_class: int | None = None, inputs_of: Callable = inputs_of
@@ -128,7 +132,7 @@ def char_problems(parts: Sequence[str], data: Sequence[Path] = ()) -> list[Probl
             crops, labels = with_classes(letters, per_class)
             return Examples(inputs_of(crops), jnp.asarray(labels))
 
-        cost, args = ClassifierError(graph), examples(training, SAMPLES_PER_CLASS)
+        args = examples(training, SAMPLES_PER_CLASS)
         problem = Problem(
             f"chars:{part}",
             cost,

@@ -1,49 +1,60 @@
-"""The network's maps on disk, keyed by the weights, the size and the image's bytes."""
+"""The network's maps on disk, keyed by its program and weights, the size, and the image's bytes."""
 
-import hashlib
 import io
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 from flax import nnx
+from jaxtyping import UInt8
 
 from lomt_jax import devices
 from lomt_jax.data.labels import Sample
 from lomt_jax.detect.detector import Detector
 from lomt_jax.detect.scene import Maps, Scene
+from lomt_jax.eval.compare.store import DAMAGED_ARCHIVE
 from lomt_jax.runs.console import progress_bar
 from lomt_jax.runs.files import write_whole
-from lomt_jax.runs.folder import fingerprint
+from lomt_jax.runs.identity import contents, fingerprint, program_of
 from lomt_jax.runtime import cache_folder
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3  # also of what happens to an image around the network, such as the closer look
+
+
+def _folder(detector: Detector) -> Path:
+    graph, state = nnx.split(detector.network)
+    program = program_of(
+        lambda state, x: nnx.merge(graph, state)(x), state, np.zeros((1, 32, 32, 3), np.uint8)
+    )
+    key = fingerprint((program.digest, state, detector.preset.size, detector.preset.zooms))
+    return cache_folder() / f"maps-{FORMAT_VERSION}" / key
+
+
+def _read(file: Path) -> tuple[UInt8[np.ndarray, "2 rows columns"], int] | None:
+    with suppress(OSError, *DAMAGED_ARCHIVE), np.load(file) as saved:
+        return saved["maps"], int(saved["size"])
+    return None
 
 
 def cached_scenes(detector: Detector, samples: Sequence[Sample]) -> Iterator[Scene]:
-    """Scenes with their score map and mask, at 8 bits, whether those were cached or not."""
-    folder = (
-        cache_folder()
-        / f"maps-{FORMAT_VERSION}"
-        / fingerprint((nnx.state(detector.network), detector.preset.size, detector.preset.zooms))
-    )
-    folder.mkdir(parents=True, exist_ok=True)
-
-    def file_of(sample: Sample) -> Path:
-        assert sample.image is not None
-        return folder / f"{hashlib.sha256(sample.image.read_bytes()).hexdigest()[:32]}.npz"
-
-    files = list(map(file_of, samples))
-    absent = devices.on_any_process(np.array([not file.exists() for file in files]))
-    missing = {file: sample for file, sample, is_absent in zip(files, samples, absent) if is_absent}
-    scenes = (scene for batch in detector.scenes(missing.values(), Sample.pixels) for scene in batch)
+    """Scenes with their score map and mask at 8 bits, whether those were cached or not. Boxes never are."""
+    if getattr(detector.preset.propose, "uses_boxes", True):
+        yield from (scene for batch in detector.scenes(samples) for scene in batch)
+        return
+    folder = _folder(detector)
+    files = [folder / f"{contents([sample.image])}-{int(sample.upright)}.npz" for sample in samples]
+    absent = devices.on_any_process(np.array([_read(file) is None for file in files]))
+    made = (scene for batch in detector.scenes(s for s, a in zip(samples, absent) if a) for scene in batch)
     with progress_bar() as bar:
-        for file, scene in bar.track(zip(missing, scenes), len(missing), description="maps"):
-            maps = np.rint(np.stack(scene.maps[:2]) * 255).astype(np.uint8)
-            np.savez_compressed(content := io.BytesIO(), maps=maps, size=max(scene.pixels.shape))
-            write_whole(file, content.getvalue())
-    for file, sample in zip(files, samples):
-        with np.load(file) as saved:
-            (score, mask), size = saved["maps"] / np.float32(255), int(saved["size"])
-        scene = Scene.of(sample.pixels(), size)
-        yield Scene(scene.original, scene.pixels, Maps(score, mask, np.zeros(0), np.zeros(0)))
+        for file, sample, is_absent in bar.track(zip(files, samples, absent), len(files), description="maps"):
+            if is_absent or (stored := _read(file)) is None:
+                scene = next(made) if is_absent else next(detector.scenes([sample]))[0]
+                maps = np.rint(np.stack(scene.maps[:2]) * 255).astype(np.uint8)
+                np.savez_compressed(content := io.BytesIO(), maps=maps, size=max(scene.pixels.shape))
+                with suppress(OSError):  # a cache that cannot be written only costs time
+                    folder.mkdir(parents=True, exist_ok=True)
+                    write_whole(file, content.getvalue())
+            else:
+                maps, scene = stored[0], Scene.of(sample.pixels(), stored[1])
+            yield Scene(scene.original, scene.pixels, Maps(*(maps / np.float32(255))))

@@ -1,80 +1,74 @@
 """The methods of a comparison, and the settings that each may try."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import dataclasses
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import Any
+
+import numpy as np
 
 from lomt_jax import optim
 from lomt_jax.errors import InputError
 from lomt_jax.eval.compare.problem import Problem
 from lomt_jax.eval.compare.trials import unoptimized
-from lomt_jax.optim.registry import identity_of, settings_of
-from lomt_jax.runs.folder import fingerprint
+from lomt_jax.optim.interface import Sweep
+from lomt_jax.optim.settings import settings_of, with_swarm_size
 from lomt_jax.runs.user_code import is_reference, source_file
 
-Grid = Mapping[str, Sequence[float]]
 DEFAULT_OPTIMIZERS = ("pso", "pso_tsa", "dghpso", "de", "adam", "hybrid")
 CONTROLS = ("random", "start")
 
-_RATES = {"learning_rate": (0.003, 0.01, 0.03, 0.1, 0.3)}
-_SCALES = {"scale": (0.3, 0.4, 0.5, 0.7, 0.9)}
-_INERTIAS = {"inertia": (0.2, 0.4, 0.6, 0.7298, 0.9)}
-# Every method gets five values of its most telling setting, so none is favoured by a wider search.
-SWEEPS: dict[str, Grid] = {
-    "pso": {"inertia": (0.2, 0.35, 0.5, 0.6, 0.7298)},
-    "pso_tsa": {"c2": (0.3, 0.6, 1.2, 1.6, 2.0)},
-    "dghpso": _INERTIAS,
-    "dghpso_no_ls": _INERTIAS,
-    "qpso": {"beta": (0.4, 0.6, 0.8, 1.0, 1.2)},
-    "abc": {"limit": (0.01, 0.03, 0.1, 0.3, 1.0)},
-    "mabc": {"fallback": (0.1, 0.3, 0.5, 0.7, 0.9)},
-    "iabc": {"greed": (0.1, 0.25, 0.5, 0.75, 1.0)},
-    "de": _SCALES,
-    "rank_de": _SCALES,
-    "adam": _RATES,
-    "sgd": {"learning_rate": (0.0001, 0.001, 0.01, 0.1, 1.0)},
-    "hybrid": _RATES,
-    "cma_es": {"std_init": (0.125, 0.25, 0.5, 1.0, 2.0)},
-}
+Setting = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Method:
     name: str
     given: optim.Optimizer | None  # None where the name says which
-    grid: Grid | None  # None where the default sweep applies
+    grid: Sweep | None  # None where its own sweep applies
 
     @property
     def is_ours(self) -> bool:
         return self.given is None and not is_reference(self.name)
 
-    def optimizer(self, swarm_size: int | None = None) -> optim.Optimizer:
+    @cached_property
+    def optimizer(self) -> optim.Optimizer:
         if self.given is not None:
             return self.given
-        return unoptimized() if self.name == "start" else optim.by_name(self.name, swarm_size)
+        return unoptimized() if self.name == "start" else optim.by_name(self.name)
 
-    def candidates(self, problem: Problem, particles: int) -> list[tuple[dict[str, float], optim.Optimizer]]:
-        grid = self.grid
-        if grid is None:
-            sweep = SWEEPS.get(self.name, {}) if self.is_ours else {}
-            grid = {
-                k: [v * problem.step_size for v in values] if k == "learning_rate" else values
-                for k, values in sweep.items()
+    def sweep(self, problem: Problem) -> Sweep:
+        """A user's choices stand: only their own class's sweep applies, to settings left at their defaults."""
+        sweep = dict(getattr(self.optimizer, "sweep", {}))
+        if not self.is_ours:
+            owner = next((kind for kind in type(self.optimizer).__mro__ if "sweep" in vars(kind)), Method)
+            fields = dataclasses.fields(self.optimizer) if dataclasses.is_dataclass(self.optimizer) else ()
+            chosen = {
+                f.name for f in fields if f.name in sweep and getattr(self.optimizer, f.name) != f.default
             }
-        base = self.optimizer(particles)
-        settings = [dict(zip(grid, values)) for values in product(*grid.values())]
-        return [(setting, problem.adapt(optim.with_settings(base, **setting))) for setting in settings]
+            return (
+                {}
+                if owner.__module__.startswith("lomt_jax.")
+                else {k: sweep[k] for k in sweep if k not in chosen}
+            )
+        if "learning_rate" in sweep:
+            sweep["learning_rate"] = [float(rate * problem.step_size) for rate in sweep["learning_rate"]]
+        return sweep
 
-    def identity(self) -> str:
-        """Changes with the method's code or settings, so that stale results are not resumed."""
-        if self.given is not None:
-            return identity_of(self.given)
-        return self.name if self.is_ours else fingerprint(source_file(self.name).read_bytes())
+    def candidates(self, problem: Problem, particles: int | None) -> list[tuple[Setting, optim.Optimizer]]:
+        """`particles`, if given, is the size of every swarm. The problem's size is for named ones only."""
+        base = self.optimizer
+        if particles or self.given is None:
+            base = with_swarm_size(base, particles or problem.particles, even_if_automatic=bool(particles))
+        grid = self.sweep(problem) if self.grid is None else self.grid
+        settings = [dict(zip(grid, values)) for values in product(*grid.values())]
+        return [(setting, optim.with_settings(base, **setting)) for setting in settings]
 
 
 def make_methods(
-    optimizers: Iterable[str] | Mapping[str, optim.Optimizer], grids: Mapping[str, Grid], sweep: bool
+    optimizers: Iterable[str] | Mapping[str, optim.Optimizer], grids: Mapping[str, Sweep], sweep: bool
 ) -> list[Method]:
     """With the controls added. Unknown names and settings are refused before anything runs."""
     given: dict[str, Any] = dict(optimizers) if isinstance(optimizers, Mapping) else dict.fromkeys(optimizers)
@@ -84,7 +78,7 @@ def make_methods(
     methods = [Method(name, made, grids.get(name, None if sweep else {})) for name, made in given.items()]
     for method in methods:
         if method.is_ours or method.grid:
-            optimizer = method.optimizer()
+            optimizer = method.optimizer
             for name, values in (method.grid or {}).items():
                 for value in values:
                     optim.with_settings(optimizer, **{name: value})
@@ -93,23 +87,25 @@ def make_methods(
     return methods
 
 
-def parse_grids(assignments: Iterable[str]) -> dict[str, Grid]:
+def _value(text: str) -> Any:
+    try:
+        return float(text)
+    except ValueError:
+        return {"true": 1.0, "false": 0.0, "none": None}.get(text.lower(), text)
+
+
+def parse_grids(assignments: Iterable[str]) -> dict[str, Sweep]:
     """From `pso.inertia=0.4,0.7`. Several assignments to one optimizer make a product."""
-    grids: dict[str, dict[str, list[float]]] = {}
+    grids: dict[str, dict[str, list[Any]]] = {}
     for assignment in assignments:
         target, _, text = assignment.rpartition("=")
         method, _, setting = target.rpartition(".")
-        try:
-            values = [
-                float({"true": 1, "false": 0}.get(value.strip().lower(), value)) for value in text.split(",")
-            ]
-        except ValueError:
-            values = []
-        if not (method and values):
-            raise InputError(f"--set takes OPTIMIZER.SETTING=NUMBER[,NUMBER…], not {assignment!r}")
-        grids.setdefault(method, {})[setting] = values
+        values = [value.strip() for value in text.split(",")]
+        if not (method and all(values)):
+            raise InputError(f"--set takes OPTIMIZER.SETTING=VALUE[,VALUE…], not {assignment!r}")
+        grids.setdefault(method, {})[setting] = list(map(_value, values))
     return dict(grids)
 
 
-def describe(optimizer: optim.Optimizer) -> dict[str, Any]:
-    return {name: value for name, value in settings_of(optimizer).items() if value is not None}
+def describe(settings: optim.Optimizer | Setting) -> Setting:
+    return {name: np.asarray(value).tolist() for name, value in settings_of(settings).items()}

@@ -2,7 +2,8 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -13,19 +14,25 @@ from jaxtyping import Array, Float, PRNGKeyArray
 
 from lomt_jax import devices, optim
 from lomt_jax.eval.compare.problem import Problem
-from lomt_jax.optim.search import flat_cost
-from lomt_jax.optim.space import Space, as_arrays, flatten
+from lomt_jax.optim.compiling import Exact, structure_of
+from lomt_jax.optim.costs import OnHost, flat_cost
+from lomt_jax.optim.space import Positions, Space, Values
+from lomt_jax.runs.identity import Program, program_of
 
 HISTORY = 40
-MAX_RUNS_AT_ONCE = {"cpu": 64}  # beyond this a CPU only loses its cache
 MEMORY = 1_000_000_000
+MOST_RUNS, MOST_RUNS_ON_ACCELERATOR = 64, 16_384  # in one call; beyond the first, a CPU only loses its cache
+
+Run = tuple[optim.Optimizer, int]  # with its seed; it is made on every instance
 
 
 class Trials(NamedTuple):
     x: Float[Any, "*runs dimensions"]
     cost: Float[Any, "*runs"]  # as judged
-    history: Float[Any, "*runs entries"]  # of the cost that was optimized
-    evaluations: Float[Any, "*runs entries"]
+    value: Float[Any, "*runs"]  # of the cost that was optimized
+    hits: Float[Any, "*runs targets"]  # evaluations, or inf
+    hit_values: Float[Any, "*runs targets"]
+    curves: dict[str, Float[Any, "*runs entries"]]  # evaluations, cost, diversity, and the diagnostics
 
 
 @optim.optimizer
@@ -42,26 +49,63 @@ class unoptimized:
         return state, {}
 
 
-def space_of(problem: Problem) -> tuple[Space, Any]:
-    return flatten(*as_arrays((problem.bounds, problem.start_range or problem.bounds, problem.start)))
-
-
 def unflatten(problem: Problem, x: Float[np.ndarray, "seeds instances dimensions"]) -> Any:
-    return jax.device_get(jax.vmap(jax.vmap(space_of(problem)[1]))(x))
+    return jax.device_get(jax.vmap(jax.vmap(problem.region.flatten()[1]))(x))
+
+
+def data_of(problem: Problem, seed: int, instance: int = 0) -> tuple[Any, Any, Any]:
+    """What all runs share, what the instance has, and what the seed has."""
+    seeded = problem.args_of_seed and problem.args_of_seed(seed)
+    if problem.groups is None:
+        return problem.args, None, seeded
+    return None, jax.tree.map(itemgetter(instance), problem.args), seeded
+
+
+def _args(shared: Any, own: Any, seeded: Any) -> Any:
+    args = shared if own is None else own
+    return args if seeded is None else (args, seeded)
+
+
+def cost_of(problem: Problem, seed: int, instance: int = 0) -> Callable[[Array], Array]:
+    cost = flat_cost(problem.cost, problem.region.flatten()[1], _args(*data_of(problem, seed, instance)))
+    return lambda x: cost(x, jax.random.key(0), jnp.array(True))
 
 
 def runs_at_once(problem: Problem, particles: int, memory: int = MEMORY) -> int:
     """From XLA's own account of what one generation's costs take, tripled for gradients."""
-    space, to_candidate = space_of(problem)
-    args = problem.args if problem.groups is None else jax.tree.map(itemgetter(0), problem.args)
+    if isinstance(problem.cost, OnHost):  # a batch gains nothing there, and its padding would be paid for
+        return 1
+    space, to_candidate = problem.region.flatten()
 
     def generation(x: Array, args: Any) -> Array:
-        return jax.vmap(flat_cost(problem.cost, to_candidate, args), (0, None))(x, jax.random.key(0))
+        cost = flat_cost(problem.cost, to_candidate, args)
+        return jax.vmap(cost, (0, None, None))(x, jax.random.key(0), jnp.array(True))
 
     x = jnp.zeros((particles, space.dimensions), space.lower.dtype)
-    usage = jax.jit(generation).lower(x, args).compile().memory_analysis()
+    usage = jax.jit(generation).lower(x, _args(*data_of(problem, 0))).compile().memory_analysis()
     each = 3 * (usage.temp_size_in_bytes + usage.argument_size_in_bytes if usage else 0) + 16 * x.nbytes
-    return int(np.clip(memory // each, 1, MAX_RUNS_AT_ONCE.get(jax.default_backend(), 16_384)))
+    return int(
+        np.clip(memory // each, 1, MOST_RUNS_ON_ACCELERATOR if devices.has_accelerator() else MOST_RUNS)
+    )
+
+
+def _diversity(x: Positions, values: Values) -> Float[Array, ""]:
+    """The root mean square distance of a generation's rows from their centre."""
+    counted = ~jnp.isnan(values)[:, None]
+    rows = counted.sum()
+    offsets = jnp.where(counted, x - jnp.where(counted, x, 0).sum(0) / rows, 0)
+    return jnp.where(rows > 1, jnp.sqrt(jnp.sum(offsets**2) / rows), jnp.nan)
+
+
+def _diagnostics(info: Any) -> dict[str, Array]:
+    """One number for each entry; an array is averaged."""
+    named = (
+        (jax.tree_util.keystr(path, simple=True, separator="."), a)
+        for path, a in jax.tree.leaves_with_path(info)
+    )
+    return {
+        f"diagnostic {name}".strip(): a.astype(jnp.float32).reshape(len(a), -1).mean(1) for name, a in named
+    }
 
 
 def _varied(settings: Sequence[optim.Optimizer]) -> set[tuple]:
@@ -74,77 +118,116 @@ def _varied(settings: Sequence[optim.Optimizer]) -> set[tuple]:
 
 
 class Runner:
-    """Compiles once for each static shape of an optimizer, and reuses that for validation and test."""
+    """Compiles once for each static shape of an optimizer, for all problems that differ only in data."""
 
     def __init__(
         self, problem: Problem, settings: Sequence[optim.Optimizer], evaluations: int, per_device: int
     ) -> None:
-        self.compile_seconds = self.seconds_per_run = 0.0
-        batched, varied = problem.groups is not None, _varied(settings)
+        self.compile_seconds = 0.0
+        self._programs: dict[Hashable, Program] = {}
+        self._compiled: set[Hashable] = set()
+        # A new function is traced anew, so an edit to anything that the cost calls takes effect.
+        cost, varied = partial(problem.cost), _varied(settings)
 
-        def run(shared: Any, first: optim.Optimizer, row: tuple) -> Trials:
-            optimizer, seed, instance, own = row
-            # What all runs share stays unbatched. Otherwise a branch on it, such as hybrid's, runs both ways.
-            optimizer = jax.tree.map_with_path(lambda at, a, b: a if at in varied else b, optimizer, first)
-            args = own if batched else shared
-            key = jax.random.fold_in(jax.random.key(seed), instance)  # the same for every method
+        def run(optimizer: optim.Optimizer, seed: Array, instance: Array, *data: Any) -> Trials:
+            args = _args(*data)
             found = optim.minimize(
-                problem.cost,
+                cost,
                 optimizer,
                 problem.bounds,
-                key=key,
+                key=jax.random.fold_in(jax.random.key(seed), instance),  # the same for every method
                 evaluations=evaluations,
                 args=args,
                 start=problem.start,
                 start_range=problem.start_range,
+                widths=problem.widths,
                 history=HISTORY,
+                watch=_diversity,
+                targets=problem.targets,
             )
-            cost = problem.judge(found.x, *([] if args is None else [args])) if problem.judge else found.value
-            return Trials(found.state.ledger.x, cost, found.history.value, found.history.evaluations)
+            judged = (
+                problem.judge(found.x, *([] if args is None else [args])) if problem.judge else found.value
+            )
+            (spent, values, info, spread), ledger = found.history, found.state.ledger
+            curves = {"evaluations": spent, "cost": values, "diversity": spread, **_diagnostics(info)}
+            hits = (found.hits, ledger.hit_values) if len(problem.targets) else (jnp.zeros(0), jnp.zeros(0))
+            return Trials(ledger.x, judged, found.value, *hits, curves)
 
         def run_all(shared: Any, rows: tuple) -> Trials:
-            return jax.vmap(run, (None, None, 0))(shared, jax.tree.map(itemgetter(0), rows[0]), rows)
+            # What all runs share stays unbatched. Otherwise a branch on it, such as hybrid's, runs both ways.
+            leaves, structure = jax.tree.flatten_with_path(rows[0])
+            values = [leaf if path in varied else leaf[0] for path, leaf in leaves]
 
-        self.map = devices.RowMap(run_all, per_device)
+            def one(values: list, seed: Array, instance: Array, *data: Any) -> Trials:
+                return run(structure.unflatten(values), seed, instance, shared, *data)
 
-    def __call__(
-        self, problem: Problem, settings: Sequence[optim.Optimizer], seeds: Sequence[int]
-    ) -> list[Trials]:
-        """For any of the constructor's settings, arrays with leading axes (seeds, instances)."""
-        by_structure = defaultdict(list)
-        trials: dict[int, Trials] = {}
-        for index, optimizer in enumerate(settings):
-            by_structure[jax.tree.structure(optimizer)].append(index)
-        for alike in by_structure.values():
-            found = self._run(
-                problem,
-                devices.stack([settings[i] for i in alike]),
-                (len(alike), len(seeds), problem.instances),
-                seeds,
+            axes = [0 if path in varied else None for path, _ in leaves]
+            return jax.vmap(one, (axes, 0, 0, 0, 0))(values, *rows[1:])
+
+        self._run, self._map = run, devices.RowMap(run_all, per_device)
+
+    def program(self, problem: Problem, optimizer: optim.Optimizer) -> Program:
+        """Of one run, so it depends on neither the batch nor the devices."""
+        if (structure := structure_of(optimizer)) not in self._programs:
+            shared, (first, seed, instance, *data) = (
+                data_of(problem, 0)[0],
+                self._row(problem, optimizer, 0, 0),
             )
-            trials |= {index: jax.tree.map(itemgetter(place), found) for place, index in enumerate(alike)}
-        return [trials[index] for index in range(len(settings))]
+            self._programs[structure] = program_of(
+                lambda call: self._run(*call.tree), Exact((first, seed, instance, shared, *data))
+            )
+        return self._programs[structure]
 
-    def _run(self, problem: Problem, stacked: Any, shape: tuple[int, ...], seeds: Sequence[int]) -> Trials:
-        shared, own = (problem.args, None) if problem.groups is None else (None, problem.args)
-        shared, count, block = devices.replicate(shared), int(np.prod(shape)), 16 * self.map.size
-        parts, seconds = [], 0.0
+    def _row(self, problem: Problem, optimizer: optim.Optimizer, seed: int, instance: int) -> tuple:
+        return (
+            jax.tree.map(np.asarray, optimizer),
+            np.int32(seed),
+            np.int32(instance),
+            *data_of(problem, seed, instance)[1:],
+        )
+
+    def compile(self, problem: Problem, optimizer: optim.Optimizer) -> None:
+        if (structure := structure_of(optimizer)) not in self._compiled:
+            began, shared = time.perf_counter(), devices.replicate(data_of(problem, 0)[0])
+            self._map.compile(shared, devices.stack([self._row(problem, optimizer, 0, 0)]))
+            self.compile_seconds += time.perf_counter() - began
+            self._compiled.add(structure)
+
+    def __call__(self, problem: Problem, runs: Sequence[Run]) -> list[tuple[Trials, float]]:
+        """For each run, arrays over the instances, and the seconds that one of them took."""
+        by_structure, results = defaultdict(list), {}
+        for index, (optimizer, _) in enumerate(runs):
+            by_structure[structure_of(optimizer)].append(index)
+        for alike in by_structure.values():
+            self.compile(problem, runs[alike[0]][0])
+            found, seconds = self._run_alike(problem, [runs[index] for index in alike])
+            results |= {index: (jax.tree.map(itemgetter(k), found), seconds) for k, index in enumerate(alike)}
+        return [results[index] for index in range(len(runs))]
+
+    def _run_alike(self, problem: Problem, runs: Sequence[Run]) -> tuple[Trials, float]:
+        shared, own = (
+            devices.replicate(data_of(problem, 0)[0]),
+            None if problem.groups is None else problem.args,
+        )
+        by_run = devices.stack(
+            [(optimizer, np.int32(seed), data_of(problem, seed)[2]) for optimizer, seed in runs]
+        )
+        shape, block = (len(runs), problem.instances), 16 * self._map.size
+        count, parts, seconds = shape[0] * shape[1], [], 0.0
         for first in range(0, count, block):  # instances are copied a block at a time
-            setting, seed, instance = np.unravel_index(np.arange(first, min(first + block, count)), shape)
+            run, instance = np.unravel_index(np.arange(first, min(first + block, count)), shape)
+            optimizers, seeds, seeded = jax.tree.map(itemgetter(run), by_run)
             rows = (
-                jax.tree.map(itemgetter(setting), stacked),
-                np.take(seeds, seed),
-                instance,
+                optimizers,
+                seeds,
+                instance.astype(np.int32),
                 jax.tree.map(itemgetter(instance), own),
+                seeded,
             )
             began = time.perf_counter()
-            if not first:
-                self.map.compile(shared, rows)
-            compiled = time.perf_counter()
-            parts.append(self.map(shared, rows))
-            self.compile_seconds += compiled - began
-            seconds += time.perf_counter() - compiled
-        self.seconds_per_run = seconds / (count + -count % self.map.size)
-        return jax.tree.map(
+            parts.append(self._map(shared, rows))
+            seconds += time.perf_counter() - began
+        found = jax.tree.map(
             lambda *blocks: np.concatenate(blocks).reshape(*shape, *blocks[0].shape[1:]), *parts
         )
+        return found, seconds / (count + -count % self._map.size)

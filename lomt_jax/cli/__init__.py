@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from lomt_jax.cli import bench, compare, detect, evaluate, read, score, train
+from lomt_jax.cli import animate, bench, check, compare, detect, evaluate, read, report, score, train
 from lomt_jax.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -17,7 +17,10 @@ app.command("eval")(evaluate.evaluate)
 app.command()(score.score)
 app.add_typer(train.app, name="train")
 app.command()(compare.compare)
+app.command()(report.report)
+app.command()(animate.animate)
 app.command()(bench.bench)
+app.command()(check.check)
 
 
 @app.callback()

@@ -1,4 +1,5 @@
 import json
+import os
 from typing import Annotated
 
 from typer import Option
@@ -9,13 +10,18 @@ from lomt_jax.cli import options
 def bench(
     more: options.MoreData = None,
     only: Annotated[
-        str | None, Option(help="Some of detect,shape,read,swt,folders,pages,commands,optim,grouping.")
+        str | None,
+        Option(
+            help="Some of detect,shape,read,swt,masks,folders,pages,commands,optim,grouping,cma,campaign."
+        ),
     ] = None,
     data: options.Data = None,
     images: Annotated[int | None, Option(min=1, help="Use only this many images of each data set.")] = None,
     as_json: options.Json = False,
 ) -> None:
     """Time lomt_jax beside its peers, in one run. Without --data, on rendered text."""
+    # Otherwise this process would reserve most of a GPU, and the commands that it times would find none.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     from lomt_jax.eval import bench as benchmarks
     from lomt_jax.runs.console import print_table, results
 

@@ -11,6 +11,7 @@ def detect(
     preset: options.Preset = "default",
     optimizer: options.Optimizer = None,
     weights: options.Weights = None,
+    backbone: options.Backbone = None,
     icmn: options.Icmn = None,
     size: options.Size = None,
     lines: Annotated[bool, typer.Option("--lines", help="Merge words into lines.")] = False,
@@ -25,6 +26,8 @@ def detect(
     from lomt_jax.cli.files import Outputs, process_files
     from lomt_jax.detect.detector import Detector
 
-    detector = Detector.load(preset, optimizer=optimizer, weights=weights, size=size, lines=lines, icmn=icmn)
+    detector = Detector.load(
+        preset, optimizer=optimizer, weights=weights, backbone=backbone, size=size, lines=lines, icmn=icmn
+    )
     if process_files(detector.stream, images, Outputs(draw, crops, icdar, as_json)):
         raise typer.Exit(1)

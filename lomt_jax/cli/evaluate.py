@@ -12,6 +12,7 @@ def evaluate(
     preset: options.Preset = "default",
     optimizer: options.Optimizer = None,
     weights: options.Weights = None,
+    backbone: options.Backbone = None,
     icmn: options.Icmn = None,
     size: options.Size = None,
     lines: Annotated[
@@ -19,6 +20,7 @@ def evaluate(
     ] = None,
     protocol: options.Protocol = "iou",
     split: Annotated[Literal["test", "validation"], Option(help="validation is a tenth of train.")] = "test",
+    limit: options.Limit = None,
     read: Annotated[bool, Option(help="Also read the labelled crops, with the preset's recognizer.")] = True,
     reader_weights: options.ReaderWeights = None,
     ablation: Annotated[bool, Option("--ablation", help="Score every stage of both LOMT presets.")] = False,
@@ -40,10 +42,10 @@ def evaluate(
     from lomt_jax.recognize.reader import load_recognizer
     from lomt_jax.runs.console import results
 
-    loaded = [load_dataset(path, split, need_images=not merging) for path in datasets]
-    detector = Detector.load(preset, optimizer=optimizer, weights=weights)
+    loaded = [load_dataset(path, split, need_images=not merging).first(limit) for path in datasets]
+    detector = Detector.load(preset, optimizer=optimizer, weights=weights, backbone=backbone)
     recognizer = (
-        load_recognizer("default" if preset == "default" else "paper", reader_weights)
+        load_recognizer("paper" if preset in ("paper", "swt") else "default", reader_weights)
         if read and not merging
         else None
     )

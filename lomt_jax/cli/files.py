@@ -2,20 +2,21 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, filterfalse
 from pathlib import Path
+from typing import Any
 
 from PIL import Image
 
-from lomt_jax.data.images import Loader, Pixels, find_images, load_image, save_png
+from lomt_jax.data.images import is_image, save_png
 from lomt_jax.detect.results import Detections
 from lomt_jax.errors import InputError
 from lomt_jax.runs.console import messages, progress_bar
 from lomt_jax.runs.files import write_whole
 
-Stream = Callable[[Iterable[Path], Loader], Iterator[Detections]]
+NAMED = 3  # of the skipped files of each kind
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Outputs:
     as_json: bool = False
 
     def write(self, path: Path, name: str, found: Detections) -> None:
+        name += f".page{found.page}" if found.page else ""
         if self.draw:
             save_png(found.draw(), self.draw / f"{name}.overlay.png")
         if self.crops:
@@ -40,7 +42,8 @@ class Outputs:
 
 
 def _as_text(path: Path, found: Detections) -> str:
-    lines = [f"{path}: {len(found)} instance{'s' * (len(found) != 1)}"]
+    page = f", page {found.page}" if found.page else ""
+    lines = [f"{path}{page}: {len(found)} instance{'s' * (len(found) != 1)}"]
     for index, (polygon, score) in enumerate(zip(found.polygons, found.scores)):
         text = "" if found.texts is None else f"{found.texts[index]:<16}  "
         lines.append(f"  {text}{score:.2f}  " + " ".join(f"{x:.0f},{y:.0f}" for x, y in polygon))
@@ -50,7 +53,7 @@ def _as_text(path: Path, found: Detections) -> str:
 def output_names(images: Sequence[Path]) -> dict[Path, str]:
     """Each image's stem, numbered where its outputs would replace another image's, or an input."""
     stems = [image.stem.casefold() for image in images]
-    taken = {stem.rpartition(marker)[0] for stem in stems for marker in (".overlay", ".crop")}
+    taken = {stem.rpartition(marker)[0] for stem in stems for marker in (".overlay", ".crop", ".page")}
     reserved, names = set(stems), {}
     numbers: dict[str, Iterator[int]] = defaultdict(lambda: count(2))
     for image, stem in zip(images, stems):
@@ -62,33 +65,39 @@ def output_names(images: Sequence[Path]) -> dict[Path, str]:
     return names
 
 
-def process_files(stream: Stream, paths: Sequence[Path], outputs: Outputs) -> int:
-    """`stream` is a Detector's or a Reader's. Returns how many files or folders failed."""
-    listed = {path: find_images([path]) for path in paths}
-    failures = {path: f"{path}: holds no images" for path, images in listed.items() if not images}
-    for failure in failures.values():
+def find_images(path: Path) -> list[Path]:
+    """A file as given, or the images in and below a folder, in name order. The others are named."""
+    if not path.is_dir():
+        return [path]
+    files = sorted(file for file in path.rglob("*") if not file.name.startswith(".") and not file.is_dir())
+    skipped = defaultdict(list)
+    for file in filterfalse(is_image, files):
+        skipped[file.suffix.lower()].append(str(file.relative_to(path)))
+    for names in skipped.values():
+        more = f" and {len(names) - NAMED} more" if len(names) > NAMED else ""
+        messages.print(
+            f"{path}: skipped {len(names)} × file that is not an image: {', '.join(names[:NAMED])}{more}"
+        )
+    return list(filter(is_image, files))
+
+
+def process_files(stream: Callable[..., Iterator[Any]], paths: Sequence[Path], outputs: Outputs) -> int:
+    """`stream` is a Detector's or a Reader's. Returns how many files, pages or folders failed."""
+    listed = {path: find_images(path) for path in paths}
+    failures = [f"{path}: holds no images" for path, images in listed.items() if not images]
+    for failure in failures:
         messages.print(failure)
     names = output_names(list(dict.fromkeys(image for images in listed.values() for image in images)))
     for folder in filter(None, (outputs.draw, outputs.crops, outputs.icdar)):
         folder.mkdir(parents=True, exist_ok=True)
-
-    def load(path: Path) -> Pixels | None:
-        try:
-            return load_image(path)
-        except InputError as error:
-            failures[path] = str(error)
-            return None
-
-    def loaded() -> Iterator[Path]:
-        for path in names:
-            if path in failures:
-                messages.print(failures[path])
-            else:
-                yield path
-
-    # A result is taken first, so every file before it has been tried. `strict` reaches those after the last.
-    results = zip(stream(names, load), loaded(), strict=True)
     with progress_bar(beside_results=True) as bar:
-        for found, path in bar.track(results, len(names), description=""):
+        for found in bar.track(stream(names, keep_going=True), len(names), description=""):
+            if isinstance(found, InputError):
+                failures.append(str(found))
+                messages.print(str(found))
+                continue
+            path, frames = found.source.path, found.source.frames
+            if frames > 1:
+                messages.print(f"{path}: skipped {frames - 1} × later frame of an animation")
             outputs.write(path, names[path], found)
     return len(failures)

@@ -34,7 +34,7 @@ def east(
     start: Annotated[str | None, Option(help="shipped, imagenet, random, or a weights file.")] = None,
     backbone: Annotated[
         str | None,
-        Option(help="resnet18-quick, resnet18-narrow, resnet18, resnet50 or tiny. By default, the start's."),
+        Option(help="resnet18-quick, resnet18-narrow, resnet18, resnet50, tiny or my_file.py:name."),
     ] = None,
     teacher: Annotated[
         str | None, Option(metavar="PATH", help="Weights with a costlier stem and first stage, to imitate.")
@@ -101,21 +101,27 @@ def chars(
     data: options.Data = None,
     more: options.MoreData = None,
     optimizer: Annotated[str, Option(help="A name, or my_file.py:factory.")] = "dghpso",
-    particles: Annotated[int | None, Option(help="300 for the swarms, unless given.")] = None,
-    evaluations: Annotated[int | None, Option(help="By default, 100,000 generations of DGHPSO.")] = None,
-    hog: Annotated[str, Option(help="paper (36 values) or fine (144).")] = "paper",
-    per_class: Annotated[int | None, Option(min=1, help="Training samples of each class: 10.")] = None,
+    recipe: Annotated[
+        str, Option(help="paper (Table 3), or tuned, which reads far better. The options below change it.")
+    ] = "paper",
+    particles: Annotated[int | None, Option(help="Of a swarm.")] = None,
+    evaluations: Annotated[int | None, Option(min=1, help="The budget.")] = None,
+    hog: Annotated[str | None, Option(help="paper (36 values), fine or small (144).")] = None,
+    per_class: Annotated[int | None, Option(min=1, help="Training samples of each class.")] = None,
     minutes: Minutes = None,
     seed: options.Seed = 0,
 ) -> None:
     """The second paper's character classifier, with any optimizer."""
     from lomt_jax import optim
-    from lomt_jax.train.chars import PARTICLES, train_chars
+    from lomt_jax.train.chars import RECIPES, train_chars
 
-    chosen = optim.by_name(optimizer, swarm_size=PARTICLES)
+    settings = choose("recipe", recipe, RECIPES)
+    chosen = optim.by_name(optimizer, swarm_size=settings.particles)
     chosen = optim.with_settings(chosen, **_given(particles=particles))
-    budget = _given(evaluations=evaluations, per_class=per_class)
-    print(train_chars(folders(data, more), out, chosen, hog=hog, minutes=minutes, seed=seed, **budget))
+    changes = _given(evaluations=evaluations, per_class=per_class, hog=hog)
+    print(
+        train_chars(folders(data, more), out, chosen, recipe=settings, minutes=minutes, seed=seed, **changes)
+    )
 
 
 @app.command()

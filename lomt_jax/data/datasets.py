@@ -1,17 +1,27 @@
 """Recognise a data set from its layout, and read one of its splits."""
 
 import os
+import re
 import string
 from collections import Counter
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
 from lomt_jax.data.formats import crop_list, tagsets
 from lomt_jax.data.images import is_image
-from lomt_jax.data.label_files import by_image_key, is_label_file, read_label_files, without_points_and_lines
+from lomt_jax.data.label_files import (
+    by_image_key,
+    image_key,
+    is_label_file,
+    read_label_files,
+    without_points_and_lines,
+)
 from lomt_jax.data.labels import Dataset, Sample, Unit
+from lomt_jax.data.orientation import as_labelled
 from lomt_jax.errors import InputError
+from lomt_jax.runs.user_code import is_reference, load_reference
 
 Split = Literal["train", "validation", "test"]
 CHARS74K_CLASSES = string.digits + string.ascii_uppercase + string.ascii_lowercase
@@ -24,9 +34,12 @@ class Folders:
     images: tuple[str, ...]
     labels: tuple[str, ...]
     quadrilaterals: bool = False
+    fits: Callable[[Path], bool] = field(
+        default=Path.exists, compare=False
+    )  # where several data sets share these folder names
 
     def present(self, root: Path) -> bool:
-        return _label_source(root, self.labels) is not None
+        return (source := _label_source(root, self.labels)) is not None and self.fits(source)
 
     def read(self, root: Path, skipped: Counter[str]) -> list[Sample]:
         source = _label_source(root, self.labels)
@@ -110,18 +123,45 @@ class Layout:
     size: int | None = None
     cropped: bool = False
     own_protocol: str | None = None
+    note: str = ""
+    is_users: bool = False
 
 
 def _total_text(split: str) -> Folders:
     parents = ("txt_format", "Groundtruth/Polygon", "groundtruth_text/Groundtruth/Polygon", "Polygon")
-    return Folders(
-        (f"Images/{split}", f"{split.lower()}_images"),
-        (*(f"{parent}/{split}" for parent in parents), f"{split.lower()}_gts"),
+    images = (f"Images/{split}", f"totaltext/Images/{split}", split)
+    return Folders(images, (*(f"{parent}/{split}" for parent in parents), f"{split}/poly_gt_*"))
+
+
+def _named(pattern: str) -> Callable[[Path], bool]:
+    return lambda source: (
+        source.is_dir()
+        and all(re.fullmatch(pattern, image_key(name)) for name in os.listdir(source) if is_label_file(name))
     )
 
 
-def _ctw1500(split: str, newer_labels: str) -> Folders:
-    return Folders((f"{split}/text_image", f"{split}_images"), (f"{split}/text_label_curve", newer_labels))
+def _is_td500(source: Path) -> bool:
+    """Its flags have become don't-care marks by now, which leaves no text."""
+    return _named(r"img_\d{4}")(source) and not any(
+        i.text for found in read_label_files(source).values() for i in found
+    )
+
+
+def _as_in_db(fits: Callable[[Path], bool], quadrilaterals: bool = False) -> tuple[Folders, Folders]:
+    """DB gives every data set the same folders, so the files' names must tell them apart."""
+    train, test = (Folders((f"{s}_images",), (f"{s}_gts",), quadrilaterals, fits) for s in ("train", "test"))
+    return train, test
+
+
+def _ctw1500(split: str) -> Folders:
+    return Folders((f"{split}/text_image",), (f"{split}/text_label_curve",))
+
+
+def _ctw1500_of_2020(split: str) -> Folders:
+    own = f"ctw1500_{split}_labels"
+    images = (f"{split}_images", f"ctw1500_{split}_images/{split}_images", f"{split}/text_image")
+    labels = (own, f"{own}/{own}", f"{split}_labels/{'000????.txt' if split == 'test' else '????.xml'}")
+    return Folders(images, (*labels, "gt_ctw1500") if split == "test" else labels)
 
 
 def _icdar2003_scenes(parent: str, split: str = "") -> Index:
@@ -135,16 +175,27 @@ def _icdar2003_crops(kind: str, split: str) -> Index:
 
 
 def _own(folder: str) -> Folders:
-    return Folders((folder, f"{folder}/images"), (f"{folder}/labels", f"{folder}/gt", folder))
+    labels = (f"{folder}/labels", f"{folder}/gt", folder, f"{folder}_gts", f"{folder}_labels")
+    return Folders((folder, f"{folder}/images", f"{folder}_images"), labels)
 
 
 LAYOUTS = (
-    Layout("CTW1500", _ctw1500("train", "ctw1500_train_labels"), _ctw1500("test", "gt_ctw1500"), "line"),
+    Layout("CTW1500", _ctw1500("train"), _ctw1500("test"), "line"),
+    Layout(
+        "CTW1500",
+        _ctw1500_of_2020("train"),
+        _ctw1500_of_2020("test"),
+        "line",
+        note="these are the labels of 2020, whose scores cannot be compared with the first release's",
+    ),
     Layout("Total-Text", _total_text("Train"), _total_text("Test"), own_protocol="deteval"),
+    Layout("Total-Text", *_as_in_db(_named(r"img\d+")), own_protocol="deteval"),
+    Layout("MSRA-TD500", *_as_in_db(_is_td500), "line", own_protocol="td500"),
+    Layout("ICDAR 2015", *_as_in_db(_named(r"img_\d{1,3}|img_1000"), quadrilaterals=True), size=1280),
     Layout(
         "ICDAR 2015",
         Folders(("ch4_training_images",), ("ch4_training_localization_transcription_gt*",), True),
-        Folders(("ch4_test_images",), ("Challenge4_Test_Task1_GT*",), True),
+        Folders(("ch4_test_images",), ("Challenge4_Test_Task1_GT*", "Challenge4_Test_Task4_GT*"), True),
         size=1280,
     ),
     Layout(  # its test labels are not public, so the validation images stand in
@@ -157,6 +208,7 @@ LAYOUTS = (
         "ICDAR 2013",
         Folders(("Challenge2_Training_Task12_Images",), ("Challenge2_Training_Task1_GT*",)),
         Folders(("Challenge2_Test_Task12_Images",), ("Challenge2_Test_Task1_GT*",)),
+        own_protocol="icdar2013",
     ),
     Layout(
         "MSRA-TD500",
@@ -191,10 +243,10 @@ LAYOUTS = (
     ),
     Layout("SVT", Index(("train.xml",)), Index(("test.xml",)), size=1024, own_protocol="icdar2003"),
     Layout("Chars74K", ClassFolders(), None, "char", cropped=True),
-    Layout("listed crops", CropList("train"), CropList("test"), cropped=True),
-    Layout("listed crops", CropList("."), CropList("."), cropped=True),
-    Layout("polygon files", _own("train"), _own("test")),
-    Layout("polygon files", _own("."), _own(".")),
+    Layout("listed crops", CropList("train"), CropList("test"), cropped=True, is_users=True),
+    Layout("listed crops", CropList("."), CropList("."), cropped=True, is_users=True),
+    Layout("polygon files", _own("train"), _own("test"), is_users=True),
+    Layout("polygon files", _own("."), _own("."), is_users=True),
 )
 
 
@@ -213,8 +265,20 @@ def _label_source(root: Path, patterns: tuple[str, ...]) -> Path | None:
 
 
 def load_dataset(path: str | os.PathLike[str], split: Split = "test", *, need_images: bool = True) -> Dataset:
-    """Read a split. `train` and `validation` are the two parts of the data set's own training split."""
-    root = Path(path)
+    """Read a split. `train` and `validation` are the two parts of the data set's own training split.
+
+    `path` may be `my_file.py:load`, a function from "train" or "test" to a `Dataset`.
+    """
+    whole = "test" if split == "test" else "train"
+    dataset = (
+        load_reference(str(path))(whole) if is_reference(str(path)) else _read(Path(path), whole, need_images)
+    )
+    if not isinstance(dataset, Dataset):
+        raise InputError(f"{path} must return a Dataset")
+    return dataset if split == "test" else dataset.hold_out()[split == "validation"]
+
+
+def _read(root: Path, split: str, need_images: bool) -> Dataset:
     if not root.is_dir():
         raise InputError(f"{root}: no such folder")
     layout = next((x for x in LAYOUTS if x.train.present(root) or (x.test and x.test.present(root))), None)
@@ -222,10 +286,10 @@ def load_dataset(path: str | os.PathLike[str], split: Split = "test", *, need_im
         known = ", ".join(dict.fromkeys(layout.name for layout in LAYOUTS))
         raise InputError(f"{root}: not laid out as any of {known}")
     if split == "test" and layout.test is None:
-        split = "validation"
+        return _read(root, "train", need_images).hold_out()[1]
     source = layout.test if split == "test" else layout.train
     if source is None or not source.present(root):
-        raise InputError(f"{root}: has no {'test' if split == 'test' else 'train'} split of {layout.name}")
+        raise InputError(f"{root}: has no {split} split of {layout.name}")
     skipped: Counter[str] = Counter()
     samples = source.read(root, skipped)
     if need_images:
@@ -234,6 +298,24 @@ def load_dataset(path: str | os.PathLike[str], split: Split = "test", *, need_im
             raise InputError(f"{root}: no image goes with the {layout.name} labels")
         skipped += Counter({"label without an image": missing})
         samples = [sample for sample in samples if sample.image]
-    name = root.resolve().name if layout.name in ("polygon files", "listed crops") else layout.name
+    notes = [layout.note] if layout.note else []
+    if layout.is_users and not layout.cropped:
+        samples = _as_labelled(samples, notes)
+    name = root.resolve().name if layout.is_users else layout.name
     dataset = Dataset(name, samples, layout.unit, layout.size, layout.cropped, layout.own_protocol, skipped)
-    return dataset if split == "test" else dataset.hold_out()[split == "validation"]
+    if split == "test" and layout.test == layout.train:
+        notes.append(
+            f"has no test split, so this includes the {len(dataset.hold_out()[0].samples)} images that "
+            "`lomt train` would train on; --split validation leaves them out"
+        )
+    return replace(dataset, notes=tuple(notes))
+
+
+def _as_labelled(samples: list[Sample], notes: list[str]) -> list[Sample]:
+    pairs = list(map(as_labelled, samples))
+    for upright, where in ((True, "the upright photo"), (False, "the stored pixels, which alone they fit")):
+        if names := [sample.name for sample, is_turned in pairs if is_turned and sample.upright == upright]:
+            notes.append(
+                f"{len(names)} × EXIF rotation, as in {names[0]}: the labels are taken to lie on {where}"
+            )
+    return [sample for sample, _ in pairs]

@@ -2,10 +2,10 @@
 
 import io
 import os
-import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -18,29 +18,64 @@ from lomt_jax.runs.files import write_whole
 Pixels = UInt8[np.ndarray, "height width 3"]
 Grey = UInt8[np.ndarray, "height width"]
 ImageSource = str | os.PathLike[str] | bytes | Image.Image | np.ndarray
-Loader = Callable[[Any], Pixels | None]  # None skips the source
 
 MAX_PIXELS = 80_000_000
-SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif", ".avif"}
+ORIENTATION = 0x0112  # the EXIF tag
+# Pillow knows these by name only, or hands them to another program to run.
+_NOT_DECODED = {"BUFR", "EPS", "GRIB", "HDF5", "MPEG", "WMF"}
+GROUNDS = (255, 0, 128)  # for a transparent image, the preferred first
+ENOUGH_CONTRAST = 50  # grey levels
 
-# Pillow warns only above MAX_PIXELS, where the image is refused anyway.
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning, module="PIL.Image")
+
+@cache
+def _register_heic() -> None:
+    from pillow_heif import register_heif_opener
+
+    register_heif_opener()
+
+
+@cache
+def suffixes() -> frozenset[str]:
+    _register_heic()
+    known = Image.registered_extensions().items()
+    return frozenset(suffix for suffix, kind in known if kind in Image.OPEN.keys() - _NOT_DECODED)
+
+
+@contextmanager
+def opened(source: ImageSource) -> Iterator[Image.Image]:
+    """Whatever goes wrong with the image inside this block becomes one line that names it."""
+    name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the image"
+    _register_heic()
+    try:
+        if isinstance(source, str | os.PathLike | bytes):
+            with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source) as image:
+                yield image
+        else:
+            yield source if isinstance(source, Image.Image) else _from_array(np.asarray(source))
+    except UnidentifiedImageError as error:
+        raise InputError(f"{name}: not an image in a known format") from error
+    except (
+        OSError,
+        ValueError,
+        TypeError,
+        EOFError,
+        SyntaxError,
+        RuntimeError,
+        Image.DecompressionBombError,
+    ) as error:
+        raise InputError(f"{name}: {getattr(error, 'strerror', None) or error}") from error
 
 
 def load_image(source: ImageSource, *, upright: bool = True) -> Pixels:
-    """Decode a path, bytes, PIL image or array. Data set labels need `upright=False`: they ignore EXIF."""
-    name = os.fspath(source) if isinstance(source, str | os.PathLike) else "the image"
-    try:
-        if isinstance(source, Image.Image):
-            return _pixels(source, upright)
-        if isinstance(source, str | os.PathLike | bytes):
-            with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source) as image:
-                return _pixels(image, upright)
-        return _pixels(_from_array(np.asarray(source)), upright=False)
-    except UnidentifiedImageError as error:
-        raise InputError(f"{name}: not an image in a known format") from error
-    except (OSError, ValueError, SyntaxError, RuntimeError, Image.DecompressionBombError) as error:
-        raise InputError(f"{name}: {getattr(error, 'strerror', None) or error}") from error
+    """Decode a path, bytes, PIL image or array. Benchmarks need `upright=False`: their labels ignore EXIF."""
+    with opened(source) as image:
+        return to_pixels(image, upright)
+
+
+def orientation_of(image: Image.Image) -> int:
+    """EXIF's: 1 for pixels that are stored upright, up to 8."""
+    orientation = image.getexif().get(ORIENTATION)
+    return orientation if orientation in range(1, 9) else 1
 
 
 def _from_array(array: np.ndarray) -> Image.Image:
@@ -54,30 +89,35 @@ def _from_array(array: np.ndarray) -> Image.Image:
 def _eight_bits(array: np.ndarray) -> UInt8[np.ndarray, "..."]:
     if array.dtype == np.uint8:
         return array
-    white = 1 if array.dtype.kind in "fb" else 65535 if array.dtype.str[1:] == "u2" else 255
+    white = 1 if array.dtype.kind in "fb" else 255
+    if array.dtype.str[1:] == "u2":  # cameras and scanners leave 10 or 12 bits unscaled in 16
+        white = 2 ** max(int(array.max(initial=0)).bit_length(), 8) - 1
     if not ((array >= 0) & (array <= white)).all():
         raise ValueError(f"{array.dtype} pixels must lie between 0 and {white}")
     return np.rint(array * np.float32(255 / white)).astype(np.uint8)
 
 
-def _pixels(image: Image.Image, upright: bool) -> Pixels:
+def to_pixels(image: Image.Image, upright: bool = True) -> Pixels:
     if not 0 < image.width * image.height <= MAX_PIXELS:
         raise ValueError(f"{image.width}×{image.height} is outside the limit of 1 to {MAX_PIXELS:,} pixels")
-    if upright and image.getexif().get(0x0112, 1) != 1:
+    if upright and orientation_of(image) != 1:
         image = ImageOps.exif_transpose(image)
     if image.mode.startswith(("I", "F")):  # Pillow's own conversion clips these instead of scaling
-        image = Image.fromarray(_eight_bits(np.asarray(image)))
+        values = np.asarray(image)
+        is_16_bits = values.dtype.kind == "i" and 0 <= values.min() <= values.max() < 2**16  # as PGM opens
+        image = Image.fromarray(_eight_bits(values.astype(np.uint16) if is_16_bits else values))
     if image.has_transparency_data:
         image = _on_contrasting_ground(image.convert("RGBA"))
     return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
 
 def _on_contrasting_ground(image: Image.Image) -> Image.Image:
-    """White text on a transparent ground would vanish on white."""
-    brightness = cv2.mean(np.asarray(image.convert("L")), np.asarray(image.getchannel("A")))[0]
-    return Image.alpha_composite(
-        Image.new("RGBA", image.size, "black" if brightness > 160 else "white"), image
-    )
+    """The ground on which most edges show. Text is mostly edge, however large a logo beside it."""
+    grey, alpha = np.asarray(image.convert("L")), np.asarray(image.getchannel("A"))
+    edge = alpha > cv2.erode(alpha, np.ones((3, 3), np.uint8))
+    tones = np.bincount(grey[edge], alpha[edge], 256)
+    tone = max(GROUNDS, key=lambda ground: tones @ np.abs(np.arange(256) - ground).clip(max=ENOUGH_CONTRAST))
+    return Image.alpha_composite(Image.new("RGBA", image.size, (tone, tone, tone, 255)), image)
 
 
 def to_grey(pixels: Pixels) -> Grey:
@@ -100,12 +140,4 @@ def save_png(image: Image.Image, path: Path) -> None:
 
 
 def is_image(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES and not path.name.startswith(".")
-
-
-def find_images(paths: Iterable[Path]) -> list[Path]:
-    """Files as given, and the images in and below each folder, in name order."""
-    found: list[Path] = []
-    for path in paths:
-        found += sorted(filter(is_image, path.rglob("*"))) if path.is_dir() else [path]
-    return found
+    return path.suffix.lower() in suffixes() and not path.name.startswith(".")

@@ -4,11 +4,12 @@ import re
 import zipfile
 import zlib
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 
 from lomt_jax.data.formats import ctw1500, polygon_lines, td500, total_text
 from lomt_jax.data.formats.fields import numbered_lines
-from lomt_jax.data.images import SUFFIXES
+from lomt_jax.data.images import suffixes
 from lomt_jax.data.labels import Instance
 from lomt_jax.errors import InputError
 from lomt_jax.runs.files import decode
@@ -20,7 +21,7 @@ MAX_ZIP_BYTES = 1_000_000_000
 def image_key(file_name: str) -> str:
     """What an image and its label files share: `poly_gt_img1.txt`, `img1.jpg.txt` and `img1.JPG` → img1."""
     path = PurePosixPath(file_name.replace("\\", "/").lower())
-    while path.suffix in SUFFIXES | LABEL_SUFFIXES:
+    while path.suffix in suffixes() | LABEL_SUFFIXES:
         path = path.with_suffix("")
     key = re.sub(r"^(poly_gt_|gt_|res_)", "", path.name)
     return key.lstrip("0") or "0" if key.isdigit() else key  # CTW1500 has both 1001 and 0001001
@@ -31,7 +32,9 @@ def is_label_file(name: str) -> bool:
     return path.suffix.lower() in LABEL_SUFFIXES and not path.name.lower().startswith((".", "readme"))
 
 
-def read_label_files(source: Path, quadrilaterals: bool = False) -> dict[str, list[Instance]]:
+def read_label_files(
+    source: Path, quadrilaterals: bool = False, detections: bool = False
+) -> dict[str, list[Instance]]:
     """The instances of each image, by `image_key`."""
     contents = _contents(source)
     texts = {
@@ -39,7 +42,7 @@ def read_label_files(source: Path, quadrilaterals: bool = False) -> dict[str, li
         for name, content in contents.items()
         if not name.lower().endswith((".mat", ".xml"))
     }
-    quadrilaterals = quadrilaterals or polygon_lines.all_quadrilaterals(texts.values())
+    habits = polygon_lines.habits_of(texts.values(), quadrilaterals, detections)
     first_lines = [lines[0][1] for lines in map(numbered_lines, texts.values()) if lines]
     offsets = 2 * sum(map(ctw1500.is_offsets_line, first_lines)) >= max(len(first_lines), 1)
 
@@ -55,9 +58,21 @@ def read_label_files(source: Path, quadrilaterals: bool = False) -> dict[str, li
             return total_text.parse_text(texts[name], name)
         if offsets:
             return ctw1500.parse_offsets(texts[name], name)
-        return polygon_lines.parse_text(texts[name], name, quadrilaterals)
+        return polygon_lines.parse_text(texts[name], name, habits)
 
-    return {key: parse(name) for key, name in by_image_key(list(contents)).items()}
+    names = by_image_key(list(contents))
+    labels = {key: parse(name) for key, name in names.items()}
+    if detections or not has_difficult_flags(names.values(), labels.values()):
+        return labels
+    return {key: [Instance(i.polygon, ignore=i.text == "1") for i in found] for key, found in labels.items()}
+
+
+def has_difficult_flags(names: Iterable[str], labels: Iterable[list[Instance]]) -> bool:
+    """DB's edition of MSRA-TD500 has `IMG_0059.JPG.txt`, with four corners and then 0 or 1 on each line."""
+    kinds = {(len(instance.polygon), instance.text) for found in labels for instance in found}
+    return (
+        bool(kinds) and kinds <= {(4, "0"), (4, "1")} and all(n.lower().endswith(".jpg.txt") for n in names)
+    )
 
 
 def by_image_key(names: list[str]) -> dict[str, str]:

@@ -11,7 +11,7 @@ from jaxtyping import Float
 
 from lomt_jax.data.images import Pixels, load_image
 from lomt_jax.errors import InputError
-from lomt_jax.geometry.polygons import Polygon
+from lomt_jax.geometry.types import Polygon
 
 Unit = Literal["word", "line", "char"]
 
@@ -31,11 +31,12 @@ class Sample:
     instances: list[Instance] = field(default_factory=list)
     text: str = ""  # of a crop, which is one word or character and has no instances
     lexicon: tuple[str, ...] = ()
+    upright: bool = False  # whether the labels follow the EXIF rotation, as labelling tools' do
 
     def pixels(self) -> Pixels:
         if self.image is None:
             raise InputError(f"{self.name}: has labels but no image")
-        return load_image(self.image, upright=False)
+        return load_image(self.image, upright=self.upright)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +48,7 @@ class Dataset:
     cropped: bool = False
     own_protocol: str | None = None  # the measure that its authors published, if that is not IoU
     skipped: Counter[str] = field(default_factory=Counter)  # by reason
+    notes: tuple[str, ...] = ()  # what a reader of its scores must know
 
     def hold_out(self) -> tuple["Dataset", "Dataset"]:
         """Training and validation parts. A tenth is held out by name, so every run holds out the same."""
@@ -56,6 +58,12 @@ class Dataset:
         if not parts[0]:
             parts = (parts[1], [])
         return replace(self, samples=parts[0]), replace(self, samples=parts[1])
+
+    def first(self, limit: int | None) -> "Dataset":
+        if limit is None or limit >= len(self.samples):
+            return self
+        note = f"only the first {limit} of its {len(self.samples)} images are used"
+        return replace(self, samples=self.samples[:limit], notes=(*self.notes, note))
 
     def describe_skipped(self) -> str:
         return ", ".join(f"{count} × {reason}" for reason, count in self.skipped.items())

@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+from lomt_jax.errors import InputError
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -23,15 +25,30 @@ def prefetch(work: Callable[[Item], Result], items: Iterable[Item], ahead: int =
             yield pending.popleft().result()
 
 
-def batches(items: Iterable[Item | None], most: int, pixels: Callable[[Item], int]) -> Iterator[list[Item]]:
-    """Lists of `most` items, or of fewer where they are large. None is left out."""
-    batch: list[Item] = []
+def raising(items: Iterable[Item | InputError]) -> Iterator[Item]:
+    for item in items:
+        if isinstance(item, InputError):
+            raise item
+        yield item
+
+
+def on_successes(
+    work: Callable[[list[Item]], list[Result]], items: list[Item | InputError]
+) -> list[Result | InputError]:
+    """`work` on all but the errors, which keep their places."""
+    results = iter(work([item for item in items if not isinstance(item, InputError)]))
+    return [item if isinstance(item, InputError) else next(results) for item in items]
+
+
+def batches(
+    items: Iterable[Item | InputError], most: int, pixels: Callable[[Item], int]
+) -> Iterator[list[Item | InputError]]:
+    """Lists of `most` items, or of fewer where they are large."""
+    batch: list[Item | InputError] = []
     held = 0
     for item in items:
-        if item is None:
-            continue
         batch.append(item)
-        held += pixels(item)
+        held += 0 if isinstance(item, InputError) else pixels(item)
         if len(batch) == most or held > BATCH_PIXELS:
             yield batch
             batch, held = [], 0

@@ -3,44 +3,34 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
-from itertools import islice
+from functools import cached_property
+from itertools import chain, islice
 from typing import Any, overload
 
 import jax
 import numpy as np
 import shapely
-from jaxtyping import Float
 
 from lomt_jax import devices, optim
-from lomt_jax import weights as stored
-from lomt_jax.data.images import ImageSource, Loader, Pixels, load_image
-from lomt_jax.data.prefetch import batches, prefetch
+from lomt_jax.data.images import ImageSource, Pixels
+from lomt_jax.data.pictures import Picture, only_page, pictures
+from lomt_jax.data.prefetch import batches, on_successes, raising
 from lomt_jax.detect.east.closer_look import look_closer
-from lomt_jax.detect.east.network import East
+from lomt_jax.detect.east.maps import MapMaker
+from lomt_jax.detect.east.network import East, MakeBackbone, load_east
 from lomt_jax.detect.merge import merge
 from lomt_jax.detect.patches import Patch, make_patch
-from lomt_jax.detect.presets import LINES, PRESETS, WORDS, Preset
-from lomt_jax.detect.proposals import Proposal
+from lomt_jax.detect.presets import LINES, WORDS, Preset, preset_named
+from lomt_jax.detect.regions import Proposal
 from lomt_jax.detect.results import Detections
-from lomt_jax.detect.scene import MapMaker, Scene
-from lomt_jax.detect.shape_fit import ShapeFit, fit_shapes
-from lomt_jax.errors import InputError, choose
+from lomt_jax.detect.scene import Scene
+from lomt_jax.detect.shape_fit import Settings, ShapeProblem, fit_stream
+from lomt_jax.errors import InputError
 from lomt_jax.geometry.reading_order import reading_order
 from lomt_jax.geometry.ribbon import VERTICES
+from lomt_jax.geometry.types import Outlines
 
-Outlines = Float[np.ndarray, "instances 14 2"]
-
-BATCH_IMAGES = 8
-
-
-@cache
-def _shape_fitter(**settings: Any) -> devices.RowMap:
-    def fit(shared: tuple, patches: Patch) -> ShapeFit:
-        seed, optimizer = shared
-        return fit_shapes(jax.random.key(seed), patches, optimizer, **settings)
-
-    return devices.RowMap(fit, per_device=16 if jax.default_backend() == "cpu" else 256)
+BATCH_IMAGES, BATCH_IMAGES_ON_ACCELERATOR = 8, 32
 
 
 @dataclass(eq=False)
@@ -52,7 +42,7 @@ class Detector:
 
     @cached_property
     def _map_maker(self) -> MapMaker | None:
-        return None if self.network is None else MapMaker(self.network)
+        return self.network and MapMaker(self.network, getattr(self.preset.propose, "uses_boxes", True))
 
     def add_maps(self, scenes: list[Scene]) -> list[Scene]:
         if self._map_maker is None:
@@ -77,6 +67,7 @@ class Detector:
         *,
         optimizer: optim.Optimizer | str | None = None,
         weights: str | os.PathLike[str] | None = None,
+        backbone: str | MakeBackbone | None = None,
         size: int | None = None,
         lines: bool = False,
         evaluations: int | None = None,
@@ -84,7 +75,7 @@ class Detector:
         seed: int = 0,
     ) -> "Detector":
         """`size` is the long side that images are scaled to. `weights` and `icmn` replace shipped models."""
-        chosen = choose("preset", preset, PRESETS) if isinstance(preset, str) else preset
+        chosen = preset_named(preset) if isinstance(preset, str) else preset
         if isinstance(optimizer, str):
             optimizer = optim.by_name(optimizer)
         if not chosen.uses_network and (weights or optimizer):
@@ -94,7 +85,7 @@ class Detector:
         changes: dict[str, Any] = {"optimizer": optimizer, "size": size, "evaluations": evaluations}
         changes["zooms"] = None if size is None else False
         chosen = replace(chosen, **{name: value for name, value in changes.items() if value is not None})
-        network = stored.load(East, weights or stored.shipped("east")) if chosen.uses_network else None
+        network = load_east(weights, backbone) if chosen.uses_network else None
         return cls(chosen, network, lines, seed).with_icmn(icmn)
 
     @overload
@@ -105,26 +96,36 @@ class Detector:
         """A path, bytes, PIL image or RGB array; or a list of them, which gives a list."""
         if isinstance(images, list | tuple):
             return list(self.stream(images))
-        return self.detect(self.add_maps([Scene.of(load_image(images), self.preset.size)]))[0]
+        return self.detect(self.add_maps([self._scene(only_page(images))]))[0]
 
-    def stream(self, sources: Iterable[Any], load: Loader = load_image) -> Iterator[Detections]:
-        """Results in order, in flat memory, with the stages of neighbouring images overlapped."""
-        for scenes in self.scenes(sources, load):
-            yield from self.detect(scenes)
+    def stream(self, sources: Iterable[Any], *, keep_going: bool = False) -> Iterator[Any]:
+        """A result for each page, in order and in flat memory, with the stages of neighbours overlapped.
 
-    def scenes(self, sources: Iterable[Any], load: Loader = load_image) -> Iterator[list[Scene]]:
+        With `keep_going`, a bad file gives its `InputError` in place of a result, and raises nothing.
+        """
+        results = chain.from_iterable(self.batches(sources))
+        return results if keep_going else raising(results)
+
+    def batches(self, sources: Iterable[Any]) -> Iterator[list[Detections | InputError]]:
+        return (on_successes(self.detect, scenes) for scenes in self._scenes(sources))
+
+    def scenes(self, sources: Iterable[Any]) -> Iterator[list[Scene]]:
         """Batches of scaled images with their maps."""
-        # With no batch to wait for, the network runs on the decoding threads, beside the later stages.
-        maps_early = self._map_maker is not None and self._map_maker.images_at_once == 1
+        return (list(raising(scenes)) for scenes in self._scenes(sources))
 
-        def prepare(source: Any) -> Scene | None:
-            if (pixels := load(source)) is None:
-                return None
-            scene = Scene.of(pixels, self.preset.size)
-            return self.add_maps([scene])[0] if maps_early else scene
+    def _scene(self, picture: Picture) -> Scene:
+        return replace(Scene.of(picture.pixels, self.preset.size), source=picture.source)
 
-        ready = batches(prefetch(prepare, sources), BATCH_IMAGES * jax.device_count(), _pixels_held)
-        return ready if maps_early else map(self.add_maps, ready)
+    def _scenes(self, sources: Iterable[Any]) -> Iterator[list[Scene | InputError]]:
+        if jax.device_count() == 1 and not devices.has_accelerator():
+            # With no batch to wait for, the network runs on the decoding threads, beside the later stages.
+            ready = pictures(sources, lambda picture: self.add_maps([self._scene(picture)])[0])
+            return batches(ready, BATCH_IMAGES, _pixels_held)
+        most = BATCH_IMAGES_ON_ACCELERATOR if devices.has_accelerator() else BATCH_IMAGES
+        scaled = batches(
+            pictures(sources, self._scene, devices.host_threads()), most * jax.device_count(), _pixels_held
+        )
+        return (on_successes(self.add_maps, scenes) for scenes in scaled)
 
     def detect(self, scenes: list[Scene]) -> list[Detections]:
         proposals = [self.preset.propose(scene) for scene in scenes]
@@ -141,11 +142,8 @@ class Detector:
 
     def fit(self, patches: Iterable[Patch]) -> Outlines:
         preset = self.preset
-        fitter = _shape_fitter(
-            cost=preset.cost, model=preset.model, evaluations=preset.evaluations, stall=preset.stall
-        )
-        fit = fitter.stream(devices.replicate((np.uint32(self.seed), preset.optimizer)), patches)
-        return np.zeros((0, VERTICES, 2)) if fit is None else fit.polygons
+        settings = Settings(ShapeProblem(preset.cost, preset.model), preset.evaluations, preset.stall)
+        return fit_stream(patches, preset.optimizer, settings, self.seed).polygons
 
     def finish(self, scene: Scene, proposals: list[Proposal], outlines: Outlines) -> Detections:
         polygons, scores = outlines * scene.to_original, np.array([proposal.score for proposal in proposals])
@@ -153,7 +151,9 @@ class Detector:
         if rule is not None:
             polygons, scores = merge(polygons, scores, rule)
         order = reading_order(polygons)
-        return Detections(_within(polygons[order], scene.original), scores[order], scene.original)
+        return Detections(
+            _within(polygons[order], scene.original), scores[order], scene.original, source=scene.source
+        )
 
 
 def _pixels_held(scene: Scene) -> int:

@@ -7,17 +7,10 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from lomt_jax.geometry.centerline import SQUARISH
-from lomt_jax.geometry.outlines import (
-    Outline,
-    from_rungs,
-    length_and_height,
-    quarter_turn,
-    reverse,
-    stretch,
-    to_rungs,
-)
+from lomt_jax.geometry.outlines import from_rungs, length_and_height, quarter_turn, reverse, stretch, to_rungs
 from lomt_jax.geometry.polygons import rotation
 from lomt_jax.geometry.ribbon import VERTICES
+from lomt_jax.geometry.types import Outline
 
 
 class Icmn(nnx.Module):

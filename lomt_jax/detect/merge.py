@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import shapely
@@ -15,11 +14,14 @@ from jaxtyping import Array, Float
 
 from lomt_jax import devices, weights
 from lomt_jax.detect.icmn import Icmn, Pair
-from lomt_jax.geometry.outlines import Outline, to_outline
-from lomt_jax.geometry.polygons import Polygon, Shapes, paired_ious, to_shapes
+from lomt_jax.geometry.outlines import to_outline
+from lomt_jax.geometry.polygons import Shapes, paired_ious, to_shapes
 from lomt_jax.geometry.ribbon import VERTICES
+from lomt_jax.geometry.types import Outline, Polygon
+from lomt_jax.nn.predictor import Predictor
 
 PAIRS_AT_ONCE = 64
+FEATURES = 4 * VERTICES
 Judge = Callable[[Sequence[Pair]], tuple[Float[np.ndarray, "pairs"], Float[np.ndarray, "pairs 14 2"]]]
 
 
@@ -33,23 +35,23 @@ class MergeRule:
     def judge(self) -> Judge:
         named = self.weights in ("icmn-words", "icmn-lines")
         path = weights.shipped(str(self.weights)) if named else weights.locate(self.weights)
-        return _load_judge(path, path.exists() and path.stat().st_mtime_ns)
+        return _load_judge(path, path.is_file() and path.read_bytes())
 
 
 @lru_cache(8)
-def _load_judge(path: Path, _modified: int) -> Judge:
+def _load_judge(path: Path, _content: bytes | bool) -> Judge:
     return judge_with(weights.load(Icmn, path))
 
 
-def _predict(model: tuple[nnx.GraphDef, Any], features: Array) -> tuple[Array, Array]:
-    logits, offsets = nnx.merge(*model)(features)
+def _chance_to_merge(output: tuple[Array, Array]) -> tuple[Array, Array]:
+    logits, offsets = output
     return nnx.softmax(logits)[:, 1], offsets
 
 
 def judge_with(network: Icmn) -> Judge:
     """A function from pairs to the probability that each is one instance, and its encoded outline."""
-    model, predict = devices.replicate(nnx.split(network)), devices.row_map(_predict, PAIRS_AT_ONCE)
-    return lambda pairs: predict(model, np.stack([pair.features() for pair in pairs]))
+    predict = Predictor(network, _chance_to_merge, PAIRS_AT_ONCE * FEATURES, 16 * PAIRS_AT_ONCE * FEATURES)
+    return lambda pairs: devices.stack(predict([pair.features() for pair in pairs]))
 
 
 def neighbours(shapes: Shapes, rule: MergeRule) -> list[tuple[int, int]]:

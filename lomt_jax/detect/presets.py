@@ -5,14 +5,18 @@ from dataclasses import dataclass
 
 from lomt_jax import optim
 from lomt_jax.detect import shape_costs, starts
+from lomt_jax.detect.east.boxes import RotatedBoxes
 from lomt_jax.detect.east.network import DEFAULT_SIZE
 from lomt_jax.detect.merge import MergeRule
-from lomt_jax.detect.proposals import Components, Proposal, RotatedBoxes
+from lomt_jax.detect.mser import FromCharacters
+from lomt_jax.detect.proposals import Components
+from lomt_jax.detect.regions import Proposal
 from lomt_jax.detect.scene import Scene
-from lomt_jax.detect.shape_fit import EVALUATIONS
-from lomt_jax.detect.shape_models import BEND, POINTS, ShapeModel
+from lomt_jax.detect.shape_fit import BEND, EVALUATIONS, SWARM
+from lomt_jax.detect.shape_models import Points, ShapeModel
 from lomt_jax.detect.strokes.words import StrokeWords
-from lomt_jax.errors import InputError
+from lomt_jax.errors import InputError, choose
+from lomt_jax.runs.user_code import is_reference, load_reference
 
 SIZE_RANGE = (32, 4096)
 # A split word looks much like two words, so only a near certainty is worth acting on.
@@ -21,7 +25,7 @@ WORDS = MergeRule("icmn-words", max_gap=0.5, threshold=0.95)
 LINES = MergeRule("icmn-lines", max_gap=2.0, threshold=0.15)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Preset:
     propose: Callable[[Scene], list[Proposal]]
     start: Callable[[Proposal, Scene], starts.Start]
@@ -42,15 +46,23 @@ class Preset:
 
 
 PRESETS = {
-    "default": Preset(Components(), starts.from_pixels, optim.pso(inertia=0.5)),
+    "default": Preset(propose=Components(), start=starts.from_pixels, optimizer=SWARM),
     "paper": Preset(
-        RotatedBoxes(),
-        starts.FromCharacters(),
-        optim.pso_tsa(),
-        shape_costs.aggregation,
-        POINTS,
+        propose=RotatedBoxes(),
+        start=FromCharacters(),
+        optimizer=optim.pso_tsa(),
+        cost=shape_costs.aggregation,
+        model=Points(),
         stall=optim.Stall(1e-3, 5),
         merge_words=MergeRule("icmn-words"),
     ),
-    "swt": Preset(StrokeWords(), starts.from_box, None, size=640, uses_network=False),
+    "swt": Preset(propose=StrokeWords(), start=starts.from_box, optimizer=None, size=640, uses_network=False),
 }
+
+
+def preset_named(name: str) -> Preset:
+    """One of `PRESETS`, or `my_file.py:factory`."""
+    made = load_reference(name)() if is_reference(name) else choose("preset", name, PRESETS)
+    if not isinstance(made, Preset):
+        raise InputError(f"{name} must return a Preset")
+    return made

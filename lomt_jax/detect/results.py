@@ -9,8 +9,10 @@ from jaxtyping import Float
 from PIL import Image
 
 from lomt_jax.data.images import Pixels
-from lomt_jax.geometry.polygons import Polygon, level_box, rectangle
+from lomt_jax.data.pictures import Source
+from lomt_jax.geometry.polygons import level_box, rectangle
 from lomt_jax.geometry.rectify import straighten
+from lomt_jax.geometry.types import Polygon
 
 GREEN = (0, 230, 90)
 
@@ -34,6 +36,12 @@ class Detections:
     scores: Float[np.ndarray, "instances"]
     image: Pixels = field(repr=False)
     texts: list[str] | None = None  # from a Reader only
+    source: Source = field(default_factory=Source)
+
+    @property
+    def page(self) -> int | None:
+        """From 1, in a file of several pages."""
+        return self.source.page
 
     def __len__(self) -> int:
         return len(self.polygons)
@@ -45,7 +53,9 @@ class Detections:
         ]
         for instance, text in zip(instances, self.texts or []):
             instance["text"] = text
-        return {"width": self.image.shape[1], "height": self.image.shape[0], "instances": instances}
+        about = {"page": self.page} if self.page else {}
+        about |= {"orientation": self.source.orientation} if self.source.orientation != 1 else {}
+        return {**about, "width": self.image.shape[1], "height": self.image.shape[0], "instances": instances}
 
     def to_icdar(self) -> str:
         """A submission file: each instance's smallest rectangle, clockwise, in whole pixels."""

@@ -1,20 +1,27 @@
 """Fit a ribbon to every patch of a batch, with any optimizer."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
-from lomt_jax import optim
-from lomt_jax.detect.patches import Patch
-from lomt_jax.detect.shape_costs import ShapeCost, overlap
-from lomt_jax.detect.shape_models import BEND, ShapeModel
-from lomt_jax.geometry.ribbon import Outline
+from lomt_jax import devices, optim
+from lomt_jax.detect.patches import Patch, SmoothPatch
+from lomt_jax.detect.shape_costs import ShapeCost, exact_overlap, overlap
+from lomt_jax.detect.shape_models import Bend, ShapeModel
+from lomt_jax.geometry.ribbon import VERTICES
+from lomt_jax.geometry.types import Outline
+from lomt_jax.optim import implicit
+from lomt_jax.optim.compiling import Exact, exact_jit
 
 EVALUATIONS = 420  # the paper's 20 particles, at the start and in each of 20 iterations
+SWARM = optim.pso(inertia=0.5)
+BEND = Bend()
+PATCHES_ON_ACCELERATOR = 256
 
 
 @dataclass(frozen=True)
@@ -28,7 +35,7 @@ class ShapeProblem:
         return self.cost(self.outline(x, patch), patch)
 
     def outline(self, x: Float[Array, "dimensions"], patch: Patch) -> Outline:
-        return self.model.ribbon(x, patch).outline()
+        return self.model.at(x).ribbon(patch).outline()
 
     @property
     def start(self) -> Float[np.ndarray, "dimensions"]:
@@ -38,11 +45,10 @@ class ShapeProblem:
     def bounds(self) -> optim.Box:
         return optim.Box(self.start - 1, self.start + 1)
 
-    def adapt(self, optimizer: optim.Optimizer) -> optim.Optimizer:
-        """Tell PSO-TSA which coordinates are widths."""
-        if isinstance(optimizer, optim.pso_tsa) and optimizer.walk is None:
-            return replace(optimizer, walk=np.array(self.model.is_width))
-        return optimizer
+    def search(self, optimizer: optim.Optimizer, patch: Patch, **options: Any) -> optim.Result:
+        """`options` are `minimize`'s."""
+        where = {"start": self.start, "widths": self.model.is_width}
+        return optim.minimize(self, optimizer, self.bounds, args=patch, **where, **options)
 
 
 class ShapeFit(NamedTuple):
@@ -51,7 +57,13 @@ class ShapeFit(NamedTuple):
     evaluations: Int[Array, "patches"]
 
 
-@partial(jax.jit, static_argnames=("cost", "model", "evaluations", "stall"))
+class Settings(NamedTuple):
+    problem: ShapeProblem = ShapeProblem()
+    evaluations: int = EVALUATIONS
+    stall: optim.Stall | None = None
+    settle: bool = False
+
+
 def fit_shapes(
     key: PRNGKeyArray,
     patches: Patch,
@@ -61,29 +73,65 @@ def fit_shapes(
     model: ShapeModel = BEND,
     evaluations: int = EVALUATIONS,
     stall: optim.Stall | None = None,
+    settle: bool = False,
 ) -> ShapeFit:
     """Without an optimizer, the result is each patch's starting ribbon.
 
     All patches share the key, so a result cannot depend on a patch's place in the batch, and the
     random numbers are drawn once for all of them.
-    """
-    problem = ShapeProblem(cost, model)
 
-    def fit(patch: Patch) -> tuple[Array, Array, Array]:
-        x = jax.numpy.asarray(problem.start)
-        value, spent = problem(x, patch), jax.numpy.int32(1)
+    Costs and polygons are differentiable in the patches, through the optimum and not the search.
+    With `settle`, Newton's method takes the result to that optimum, so that it moves as its gradient says.
+    """
+    return _fit_shapes(
+        key, patches, optimizer, settings=Settings(ShapeProblem(cost, model), evaluations, stall, settle)
+    )
+
+
+@exact_jit
+def _fit_shapes(
+    key: PRNGKeyArray, patches: Patch, optimizer: optim.Optimizer | None, *, settings: Settings
+) -> ShapeFit:
+    problem, evaluations, stall, settle = settings
+    smooth = replace(problem, cost=overlap) if problem.cost is exact_overlap else problem
+
+    def fit(patch: Patch) -> ShapeFit:
+        x, spent, fixed = jnp.asarray(problem.start), jnp.int32(1), jax.lax.stop_gradient(patch)
         if optimizer is not None:
-            x, value, spent, *_ = optim.minimize(
-                problem,
-                problem.adapt(optimizer),
-                problem.bounds,
+            found = problem.search(
+                jax.lax.stop_gradient(optimizer),
+                fixed,
                 key=key,
                 evaluations=evaluations,
-                args=patch,
-                start=problem.start,
                 history=1,
                 stall=stall,
             )
-        return patch.to_scene(problem.outline(x, patch)), value, spent
+            x, spent = found.x, found.evaluations
+        x = x.astype(jnp.result_type(patch.table))
+        if settle:
+            x = implicit.settle(smooth, problem.bounds, x, SmoothPatch(*fixed))
+        # At an optimum the cost does not change with x, so its gradient needs no more than a fixed x.
+        value = problem(x, SmoothPatch(*patch) if settle else patch)
+        x = implicit.following(smooth, problem.bounds, x, SmoothPatch(*patch), is_settled=settle)
+        return ShapeFit(patch.to_scene(problem.outline(x, patch)), value, spent)
 
-    return ShapeFit(*jax.vmap(fit)(patches))
+    return jax.vmap(fit)(patches)
+
+
+def _fit_rows(shared: Exact, patches: Patch) -> ShapeFit:
+    seed, optimizer = shared.tree
+    return _fit_shapes(jax.random.key(seed), patches, optimizer, settings=shared.static)  # type: ignore[arg-type]
+
+
+def fit_stream(
+    patches: Iterable[Patch],
+    optimizer: optim.Optimizer | None,
+    settings: Settings,
+    seed: int = 0,
+    at_once: int = 16,
+) -> ShapeFit:
+    """`fit_shapes` for any number of single patches, on every device, while the host makes the next ones."""
+    fitter = devices.row_map(_fit_rows, PATCHES_ON_ACCELERATOR if devices.has_accelerator() else at_once)
+    fit = fitter.stream(Exact(devices.shared((np.uint32(seed), optimizer)), settings), patches)
+    nothing: Any = np.zeros(0)
+    return ShapeFit(nothing.reshape(0, VERTICES, 2), nothing, nothing) if fit is None else fit

@@ -9,9 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from lomt_jax.geometry.masks import Polygon
+from lomt_jax.geometry.types import Polygon
 
 Table = Float[Array, "height+1 width+2"]
+SAMPLES = 6  # along each edge
 
 
 def column_sums(image: Float[Array, "height width"]) -> Table:
@@ -19,13 +20,36 @@ def column_sums(image: Float[Array, "height width"]) -> Table:
     return image.__array_namespace__().pad(image.cumsum(0), ((1, 0), (1, 1)))
 
 
-def coverage(polygon: Polygon, table: Table, samples: int = 6) -> Float[Array, ""]:
-    """The map's sum inside a simple polygon that runs clockwise on the screen, from `samples` per edge."""
+def _along_edges(polygon: Polygon, table: Table) -> tuple[Array, Array, Array]:
+    """Evenly spaced places in the table, and the step in x that each stands for."""
     rows, columns = table.shape
     edges = jnp.roll(polygon, -1, 0) - polygon
-    shares = ((np.arange(samples) + 0.5) / samples).astype(np.float32)[:, None]
+    shares = ((np.arange(SAMPLES) + 0.5) / SAMPLES).astype(np.float32)[:, None]
     x = jnp.clip(polygon[:, 0] + shares * edges[:, 0] + 0.5, 0, columns - 1.001).ravel()
     y = jnp.clip(polygon[:, 1] + shares * edges[:, 1], 0, rows - 1.001).ravel()
+    return x, y, jnp.tile(edges[:, 0], SAMPLES)
+
+
+def smooth_coverage(polygon: Polygon, table: Table) -> Float[Array, ""]:
+    """`coverage` with a cubic B-spline through the table, which gives it continuous second derivatives."""
+
+    def taps(place: Array, size: int) -> tuple[Array, Array]:
+        near = jnp.floor(place)[:, None] + np.arange(-1, 3, dtype=np.float32)
+        apart = jnp.abs(place[:, None] - near)
+        weights = jnp.where(apart < 1, 2 / 3 - apart**2 + apart**3 / 2, (2 - apart) ** 3 / 6)
+        return jnp.clip(near, 0, size - 1).astype(jnp.int32), weights
+
+    x, y, steps = _along_edges(polygon, table)
+    (rows, down), (columns, across) = taps(y, table.shape[0]), taps(x, table.shape[1])
+    sums = jnp.sum(
+        jnp.asarray(table)[rows[:, :, None], columns[:, None]] * down[:, :, None] * across[:, None], (1, 2)
+    )
+    return -jnp.sum(sums * steps) / SAMPLES
+
+
+def coverage(polygon: Polygon, table: Table) -> Float[Array, ""]:
+    """The map's sum inside a simple polygon that runs clockwise on the screen."""
+    x, y, steps = _along_edges(polygon, table)
     column, row = x.astype(jnp.int32), y.astype(jnp.int32)
     # One gather of 2×2 blocks takes a fifth of the time of four gathers of single numbers.
     blocks = jax.lax.GatherDimensionNumbers(
@@ -33,4 +57,4 @@ def coverage(polygon: Polygon, table: Table, samples: int = 6) -> Float[Array, "
     )
     near = jax.lax.gather(table, jnp.stack([row, column], -1), blocks, (2, 2), mode="promise_in_bounds")
     above, below = (near[:, k, 0] + (x - column) * (near[:, k, 1] - near[:, k, 0]) for k in (0, 1))
-    return -jnp.sum((above + (y - row) * (below - above)) * jnp.tile(edges[:, 0], samples)) / samples
+    return -jnp.sum((above + (y - row) * (below - above)) * steps) / SAMPLES

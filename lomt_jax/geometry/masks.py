@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-Polygon = Float[Array, "vertices 2"]
+from lomt_jax.geometry.types import Polygon
 
 
 def contains(polygon: Polygon, points: Float[Array, "*points 2"]) -> Bool[Array, "*points"]:

@@ -5,10 +5,10 @@ import shapely
 from jaxtyping import Float
 
 from lomt_jax.geometry.centerline import Centerline, fit_centerline
-from lomt_jax.geometry.polygons import Polygon, fill, paired_ious, rectangle, to_shapes
+from lomt_jax.geometry.polygons import fill, paired_ious, rectangle, to_shapes
 from lomt_jax.geometry.ribbon import NODES, VERTICES, distances_along
+from lomt_jax.geometry.types import Outline, Polygon
 
-Outline = Float[np.ndarray, "14 2"]
 # Pairs of a top and a bottom point, from one end of the text to the other.
 Rungs = Float[np.ndarray, "rungs 2 2"]
 

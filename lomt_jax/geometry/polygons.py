@@ -7,7 +7,8 @@ import numpy as np
 import shapely
 from jaxtyping import Float, Shaped
 
-Polygon = Float[np.ndarray, "vertices 2"]
+from lomt_jax.geometry.types import Polygon
+
 Shapes = Shaped[np.ndarray, "shapes"]
 
 

@@ -4,10 +4,12 @@ import cv2
 import numpy as np
 from jaxtyping import Float, UInt8
 
-from lomt_jax.geometry.outlines import Outline, length_and_height, to_rungs
+from lomt_jax.geometry.outlines import length_and_height, to_rungs
 from lomt_jax.geometry.ribbon import NODES
+from lomt_jax.geometry.types import Outline
 
-MAX_WIDTH = 8192
+MAX_SIDE = 8192  # of a strip
+MAX_WINDOW = 32_000  # OpenCV samples from no larger image
 
 
 def _interpolation(columns: int) -> Float[np.ndarray, "columns 7"]:
@@ -28,16 +30,17 @@ def straighten(
     """The text inside an outline as a level strip, by default at the picture's own scale."""
     rungs = to_rungs(outline)
     length, thickness = length_and_height(rungs)
-    height = height or max(round(thickness), 1)
-    width = int(np.clip(round(height * length / max(thickness, 1e-6)), 1, MAX_WIDTH))
+    height = height or int(np.clip(round(thickness * min(MAX_SIDE / max(length, 1), 1)), 1, MAX_SIDE))
+    width = int(np.clip(round(height * length / max(thickness, 1e-6)), 1, MAX_SIDE))
     top, bottom = np.einsum("cn,nex->ecx", _interpolation(width), rungs)
     source = top + ((np.arange(height) + 0.5) / height)[:, None, None] * (bottom - top)
     size = np.array(pixels.shape[1::-1])
     low = np.clip(source.min((0, 1)) - 2, 0, size - 1).astype(int)
     high = np.clip(source.max((0, 1)) + 3, low + 1, size).astype(int)
     window, source = pixels[low[1] : high[1], low[0] : high[0]], source - low
-    if thickness > 1.5 * height:  # shrink first, against aliasing
-        smaller = np.maximum((high - low) * height / thickness, 1).round().astype(int)
+    scale = height / thickness if thickness > 1.5 * height else 1  # shrink first, against aliasing
+    if scale < 1 or max(window.shape) > MAX_WINDOW:
+        smaller = np.clip((high - low) * scale, 1, MAX_WINDOW).round().astype(int)
         window = cv2.resize(window, smaller.tolist(), interpolation=cv2.INTER_AREA)
         source = source * smaller / (high - low)
     return cv2.remap(

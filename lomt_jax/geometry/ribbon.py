@@ -6,12 +6,12 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from lomt_jax.geometry.types import Outline
+
 NODES = 7
 VERTICES = 2 * NODES
 ALONG = np.linspace(-1, 1, NODES, dtype=np.float32)  # each node's place between the ends
 MAX_TURN = 1.85 * np.pi / (NODES - 1)  # between two nodes: a ribbon can almost close a circle
-
-Outline = Float[Array, "14 2"]
 
 # Takes the six segments' directions to the least-squares parabola through them, read at the nodes.
 _SMOOTH = (np.vander(ALONG, 3) @ np.linalg.pinv(np.vander((ALONG[1:] + ALONG[:-1]) / 2, 3))).astype(

@@ -31,7 +31,7 @@ class Conv(nnx.Module):
             size in (3, 36)
             and self.stride == 1
             and inputs >= WINOGRAD_CHANNELS
-            and jax.default_backend() == "cpu"
+            and not devices.has_accelerator()
         )
 
     def __call__(self, x: Features) -> Features:

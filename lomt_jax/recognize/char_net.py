@@ -2,26 +2,22 @@
 
 import string
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from flax import nnx
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Float
 
-from lomt_jax import devices
 from lomt_jax.data.images import Grey
 from lomt_jax.detect.strokes.words import characters_of_word
+from lomt_jax.nn.predictor import Predictor
 from lomt_jax.recognize.decoding import Frames
-from lomt_jax.recognize.hog import hog, prepare
+from lomt_jax.recognize.hog import HOGS, features
 
 # The other small letters look like their capitals, and share their classes.
 CLASSES = string.ascii_uppercase + "abdefghijlmnqrtuy"
-HOGS: dict[str, dict[str, Any]] = {
-    "paper": {"cells": (2, 1), "bins": 18, "signed": True},
-    "fine": {"cells": (4, 4), "bins": 9, "signed": False},
-}
 # How likely segmentation is to have missed a character, or to have found one too many.
 SEGMENTATION_ERROR = 0.05
 
@@ -32,52 +28,61 @@ def class_of(character: str) -> int | None:
     return CLASSES.index(character if character in CLASSES else character.upper())
 
 
-@cache
-def _hog_map(kind: str) -> devices.RowMap:
-    return devices.RowMap(lambda _, images: hog(images, **HOGS[kind]), per_device=16)
-
-
-def features(crops: Sequence[Grey], kind: str = "paper") -> Float[np.ndarray, "crops features"]:
-    return _hog_map(kind)(None, prepare(crops))
-
-
 class CharNet(nnx.Module):
-    """Eq. 1–5. There are no biases, so the paper's network has 790 weights."""
+    """By default Eq. 1–5, which have no biases and so 790 weights.
 
-    def __init__(self, hog: str = "paper", hidden: int = 10, *, rngs: nnx.Rngs) -> None:
-        self.config = nnx.static((("hog", hog), ("hidden", hidden)))
-        inputs = int(np.prod(HOGS[hog]["cells"])) * HOGS[hog]["bins"]
-        self.hidden = nnx.Linear(inputs, hidden, use_bias=False, rngs=rngs)
-        self.output = nnx.Linear(hidden, len(CLASSES), use_bias=False, rngs=rngs)
+    `projected` first maps the features onto that many fixed directions and a constant. `hidden=0`
+    drops the hidden layer, and `softmax` makes the outputs compete.
+    """
+
+    def __init__(
+        self,
+        hog: str = "paper",
+        hidden: int = 10,
+        projected: int = 0,
+        softmax: bool = False,
+        *,
+        rngs: nnx.Rngs,
+    ) -> None:
+        self.config = nnx.static(
+            (("hog", hog), ("hidden", hidden), ("projected", projected), ("softmax", softmax))
+        )
+        self.hog, self.softmax, inputs = hog, softmax, HOGS[hog].size
+        self.projection = nnx.Linear(inputs, projected + 1, rngs=rngs) if projected else None
+        inputs = projected + 1 if projected else inputs
+        self.hidden = nnx.Linear(inputs, hidden, use_bias=False, rngs=rngs) if hidden else None
+        self.output = nnx.Linear(hidden or inputs, len(CLASSES), use_bias=False, rngs=rngs)
+
+    def inputs(self, features: Float[Array, "batch features"]) -> Float[Array, "batch inputs"]:
+        """The part that training leaves fixed."""
+        return features if self.projection is None else self.projection(features)
+
+    def logits(self, inputs: Float[Array, "batch inputs"]) -> Float[Array, "43 batch"]:
+        """With the examples along the last axis, which a CPU then vectorizes; the barrier keeps it so."""
+        layers = [layer.kernel[...].T for layer in (self.hidden, self.output) if layer is not None]
+        x, (*hidden, output) = jax.lax.optimization_barrier((inputs.T, layers))
+        for kernel in hidden:
+            x = nnx.sigmoid(kernel @ x)
+        return output @ x
 
     def __call__(self, features: Float[Array, "batch features"]) -> Float[Array, "batch 43"]:
-        return nnx.sigmoid(self.output(nnx.sigmoid(self.hidden(features))))
+        return (nnx.softmax if self.softmax else nnx.sigmoid)(self.logits(self.inputs(features)).T)
 
 
-def squared_error(outputs: Float[Array, "batch 43"], labels: Int[Array, "batch"]) -> Float[Array, ""]:
-    """Eq. 19's MSE, summed over the outputs: as a mean, answering all zeros would beat every table."""
-    return jnp.sum((outputs - (labels[:, None] == jnp.arange(len(CLASSES)))) ** 2) / len(labels)
-
-
-def fitness(error: Any) -> Any:
-    return 1 / (1 + error)
-
-
-def _predict(model: tuple[nnx.GraphDef, Any], features: Array) -> Array:
-    return nnx.merge(*model)(features)
+def _shares(outputs: Float[Array, "batch 43"]) -> Float[Array, "batch 43"]:
+    return (outputs + 1e-30) / jnp.sum(outputs + 1e-30, 1, keepdims=True)
 
 
 class CharRecognizer:
     alphabet = CLASSES
 
     def __init__(self, network: CharNet) -> None:
-        self._model, self._hog = devices.replicate(nnx.split(network)), str(dict(network.config)["hog"])
+        size = HOGS[network.hog].size
+        self._predict, self._hog = Predictor(network, _shares, 64 * size, 4096 * size), network.hog
 
     def _probabilities(self, crops: Sequence[Grey]) -> Float[np.ndarray, "crops 43"]:
-        if not crops:
-            return np.zeros((0, len(CLASSES)))
-        outputs = devices.row_map(_predict, 64)(self._model, features(crops, self._hog)).astype(float) + 1e-30
-        return outputs / outputs.sum(1, keepdims=True)
+        rows: Any = self._predict(list(features(crops, self._hog))) if crops else []
+        return np.reshape(rows, (-1, len(CLASSES))).astype(float)
 
     def characters(self, crops: Sequence[Grey]) -> list[Frames]:
         return [np.r_[0, row][None] for row in self._probabilities(crops)]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float, Int
@@ -14,11 +15,12 @@ from lomt_jax.data.crops import LabelledCrop, labelled_crops
 from lomt_jax.data.images import Grey
 from lomt_jax.data.labels import Dataset
 from lomt_jax.errors import InputError
-from lomt_jax.recognize.char_net import CLASSES, class_of, squared_error
+from lomt_jax.recognize.char_net import CLASSES, class_of
 
 SAMPLES_PER_CLASS = 10  # Table 3's 430
 STARTING_WEIGHTS = optim.Box(-1.0, 1.0)  # §3.2
-MAX_WEIGHT = 6.0  # the paper gives none; in wider bounds, a swarm stalls where every sigmoid is flat
+MAX_WEIGHT = 50.0  # the paper gives none; within the limit on speed, a swarm stays clear of this
+SHRINKAGE = 0.1  # of the scatter within classes, towards a sphere
 
 
 class Examples(NamedTuple):
@@ -26,21 +28,60 @@ class Examples(NamedTuple):
     labels: Int[Array, "examples"]
 
 
+def squared_error(outputs: Float[Array, "43 batch"], wanted: Float[Array, "43 batch"]) -> Float[Array, ""]:
+    """Eq. 19's MSE, summed over the outputs: as a mean, answering all zeros would beat every table."""
+    return jnp.sum((outputs - wanted) ** 2) / outputs.shape[1]
+
+
+def fitness(error: Any) -> Any:
+    return 1 / (1 + error)
+
+
 @dataclass(frozen=True)
 class ClassifierError:
-    """The squared error of a Flax module, as a function of its weights."""
+    """The error of a Flax module that has `logits` and `softmax`, as a function of its weights."""
 
     graph: nnx.GraphDef
 
+    @classmethod
+    def of(cls, network: Any) -> tuple["ClassifierError", Any]:
+        """With the weights to search, which leave out a fixed projection: examples come projected."""
+        searched = nnx.clone(network)
+        searched.projection = None
+        graph, template = nnx.split(searched)
+        return cls(graph), template
+
     def __call__(self, weights: Any, examples: Examples) -> Float[Array, ""]:
-        return squared_error(nnx.merge(self.graph, weights)(examples.inputs), examples.labels)
+        network: Any = nnx.merge(self.graph, weights)
+        logits, wanted = network.logits(examples.inputs), examples.labels == jnp.arange(len(CLASSES))[:, None]
+        wanted = jax.lax.optimization_barrier(wanted.astype(logits.dtype))  # made once, not for each particle
+        if network.softmax:
+            return (jax.nn.logsumexp(logits, 0).sum() - jnp.sum(logits * wanted)) / logits.shape[1]
+        return squared_error(nnx.sigmoid(logits), wanted)
 
     def accuracy(self, weights: Any, examples: Examples) -> float:
-        return float(np.mean(nnx.merge(self.graph, weights)(examples.inputs).argmax(-1) == examples.labels))
+        network: Any = nnx.merge(self.graph, weights)
+        return float(np.mean(network.logits(examples.inputs).argmax(0) == examples.labels))
 
 
-def bounds_like(weights: Any) -> optim.Box:
-    return optim.Box(jax.tree.map(lambda w: np.full(w.shape, -MAX_WEIGHT, np.float32), weights), MAX_WEIGHT)
+def bounds_like(weights: Any, limit: float = MAX_WEIGHT) -> optim.Box:
+    return optim.Box(jax.tree.map(lambda w: np.full(w.shape, -limit, np.float32), weights), limit)
+
+
+def fit_projection(
+    layer: nnx.Linear, features: Float[np.ndarray, "n features"], labels: Int[np.ndarray, "n"]
+) -> None:
+    """Set a layer to Fisher's linear discriminants, with unit scatter within a class, and a constant 1."""
+    from scipy.linalg import eigh
+
+    _, member = np.unique(labels, return_inverse=True)
+    means = np.stack([features[member == k].mean(0) for k in range(member.max() + 1)])
+    within = np.cov(features - means[member], rowvar=False)
+    within += (SHRINKAGE * np.trace(within) / len(within) + 1e-9) * np.eye(len(within))
+    kernel = eigh(np.cov(means, rowvar=False, bias=True), within)[1][:, ::-1][:, : layer.out_features].copy()
+    kernel[:, -1] = 0
+    bias = np.r_[-features.mean(0) @ kernel[:, :-1], 1]
+    layer.kernel[...], layer.bias[...] = jnp.asarray(kernel), jnp.asarray(bias)  # type: ignore[index]
 
 
 def letters_of(datasets: Sequence[Dataset]) -> list[LabelledCrop]:

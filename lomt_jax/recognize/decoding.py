@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Float, Int
 
+from lomt_jax.data.alphabet import fold
 from lomt_jax.errors import InputError
-from lomt_jax.recognize.alphabet import fold
 from lomt_jax.runs.files import decode
 
 # Column 0 is CTC's blank; the others follow an alphabet.

@@ -1,7 +1,8 @@
 """The second paper's character features, §3.1."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
+from typing import NamedTuple
 
 import cv2
 import jax
@@ -9,16 +10,47 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, UInt8
 
+from lomt_jax import devices
 from lomt_jax.data.images import Grey
 
 SIDE = 100
 
 
-def prepare(crops: Sequence[Grey]) -> UInt8[np.ndarray, "crops 100 100"]:
-    """A 3×3 median filter, then a square of 100 pixels."""
-    return np.stack(
-        [cv2.resize(cv2.medianBlur(np.ascontiguousarray(crop), 3), (SIDE, SIDE)) for crop in crops]
-    )
+class Hog(NamedTuple):
+    cells: tuple[int, int]
+    bins: int
+    signed: bool
+    side: int = SIDE
+    power: float = 1.0  # a root keeps one strong edge from drowning the others
+
+    @property
+    def size(self) -> int:
+        return self.cells[0] * self.cells[1] * self.bins
+
+
+HOGS = {
+    "paper": Hog((2, 1), 18, signed=True),
+    "fine": Hog((4, 4), 9, signed=False),
+    "small": Hog((4, 4), 9, signed=False, side=32, power=0.5),
+}
+
+
+def _square(crop: Grey, side: int) -> Grey:
+    """The paper's median filter and size; a smaller square is smoothed by its averaging."""
+    if side < SIDE:
+        return cv2.resize(crop, (side, side), interpolation=cv2.INTER_AREA)
+    return cv2.resize(cv2.medianBlur(np.ascontiguousarray(crop), 3), (side, side))
+
+
+@cache
+def _hog_map(kind: Hog) -> devices.RowMap:
+    at_once = 256 if devices.has_accelerator() else 16
+    return devices.RowMap(lambda _, images: hog(images, kind.cells, kind.bins, kind.signed), at_once)
+
+
+def features(crops: Sequence[Grey], kind: str = "paper") -> Float[np.ndarray, "crops features"]:
+    chosen = HOGS[kind]
+    return _hog_map(chosen)(None, np.stack([_square(crop, chosen.side) for crop in crops])) ** chosen.power
 
 
 @partial(jax.jit, static_argnames=("cells", "bins", "signed"))

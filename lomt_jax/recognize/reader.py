@@ -3,18 +3,20 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any, Literal, overload
 
 import numpy as np
 
+from lomt_jax import devices
 from lomt_jax import weights as stored
-from lomt_jax.data.images import Grey, ImageSource, Loader, load_image, to_grey
-from lomt_jax.data.prefetch import batches, prefetch
+from lomt_jax.data.images import Grey, ImageSource, to_grey
+from lomt_jax.data.pictures import Picture, only_page, pictures
+from lomt_jax.data.prefetch import batches, on_successes, raising
 from lomt_jax.detect.detector import Detector
 from lomt_jax.detect.results import Detections
 from lomt_jax.errors import InputError, choose
 from lomt_jax.geometry.outlines import (
-    Outline,
     enlarge,
     from_quadrilateral,
     length_and_height,
@@ -24,6 +26,7 @@ from lomt_jax.geometry.outlines import (
 )
 from lomt_jax.geometry.polygons import box_corners
 from lomt_jax.geometry.rectify import straighten
+from lomt_jax.geometry.types import Outline
 from lomt_jax.recognize.char_net import CharNet, CharRecognizer
 from lomt_jax.recognize.decoding import Frames, Lexicon, best_character, best_path
 from lomt_jax.recognize.word_net import WordNet, WordRecognizer
@@ -38,7 +41,7 @@ READERS: dict[str, tuple[str, str, Any, Any]] = {
     "default": ("default", "words", WordNet, WordRecognizer),
     "paper": ("swt", "chars", CharNet, CharRecognizer),
 }
-CROPS_AT_ONCE = 64
+CROPS_AT_ONCE, CROPS_ON_ACCELERATOR = 64, 1024
 BLANK_CONTRAST = 6  # grey levels
 
 
@@ -110,18 +113,28 @@ class Reader:
     def __call__(self, images: list[Any] | tuple[Any, ...]) -> list[Detections]: ...
     def __call__(self, images: Any) -> Detections | list[Detections]:
         """Takes what a `Detector` takes. The result's `texts` go with its `polygons`."""
-        return list(self.stream(images)) if isinstance(images, list | tuple) else next(self.stream([images]))
+        if isinstance(images, list | tuple):
+            return list(self.stream(images))
+        return self.with_texts([self.detector(images) if self.detector else _whole(only_page(images))])[0]
 
-    def stream(self, sources: Iterable[Any], load: Loader = load_image) -> Iterator[Detections]:
-        if self.detector is not None:
-            for found in self.detector.stream(sources, load):
-                grey = to_grey(found.image)
-                yield replace(found, texts=self.read([straighten(grey, _to_read(p)) for p in found.polygons]))
-            return
-        for batch in batches(prefetch(load, sources), CROPS_AT_ONCE, lambda image: image.size // 3):
-            for image, text in zip(batch, self.read([to_grey(image) for image in batch])):
-                whole = from_quadrilateral(box_corners(0, 0, *image.shape[1::-1]))
-                yield Detections(whole[None], np.ones(1), image, [text])
+    def stream(self, sources: Iterable[Any], *, keep_going: bool = False) -> Iterator[Any]:
+        """As `Detector.stream`. The words of neighbouring images are read together."""
+        most = CROPS_ON_ACCELERATOR if devices.has_accelerator() else CROPS_AT_ONCE
+        found = (
+            batches(pictures(sources, _whole), most, lambda whole: whole.image.size // 3)
+            if self.detector is None
+            else self.detector.batches(sources)
+        )
+        results = (result for batch in found for result in on_successes(self.with_texts, batch))
+        return results if keep_going else raising(results)
+
+    def with_texts(self, batch: list[Detections]) -> list[Detections]:
+        crops = []
+        for found in batch:
+            grey = to_grey(found.image)
+            crops += [straighten(grey, _to_read(p)) for p in found.polygons] if self.detector else [grey]
+        texts = iter(self.read(crops))
+        return [replace(found, texts=list(islice(texts, len(found)))) for found in batch]
 
     def read(self, crops: Sequence[Grey]) -> list[str]:
         """Level grey crops, each of one word or character."""
@@ -131,6 +144,11 @@ class Reader:
             decode(frames, self.recognizer.alphabet, self.lexicon)
             for frames in word_frames(self.recognizer, crops)
         ]
+
+
+def _whole(picture: Picture) -> Detections:
+    outline = from_quadrilateral(box_corners(0, 0, *picture.pixels.shape[1::-1]))
+    return Detections(outline[None], np.ones(1), picture.pixels, source=picture.source)
 
 
 def _lexicon(words: Words, alphabet: str) -> Lexicon:

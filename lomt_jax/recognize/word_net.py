@@ -11,15 +11,16 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float, UInt8
 
-from lomt_jax import devices
+from lomt_jax.data.alphabet import DEFAULT_ALPHABET
 from lomt_jax.data.images import Grey
-from lomt_jax.nn.layers import Conv, for_inference
-from lomt_jax.recognize.alphabet import DEFAULT_ALPHABET
+from lomt_jax.nn.layers import Conv
+from lomt_jax.nn.predictor import Predictor
 from lomt_jax.recognize.decoding import Frames
 
 HEIGHT = 32
 # A strip is stretched to the nearest of a few widths, so that there is no padding and little compiling.
 WIDTHS = (32, 64, 96, 160, 256, 512, 1024)
+COLUMNS_AT_ONCE, COLUMNS_ON_ACCELERATOR = 768, 16_384  # of all the strips in a batch
 NEW_SYMBOL_HANDICAP = 3.0  # in logits
 
 
@@ -79,13 +80,12 @@ def width_for(aspect: float) -> int:
     return min(WIDTHS, key=lambda width: abs(np.log(width / (1.1 * HEIGHT * aspect))))
 
 
-def _predict(model: tuple[nnx.GraphDef, Any], strips: Array) -> Array:
-    return nnx.softmax(nnx.merge(*model)(strips))
-
-
 class WordRecognizer:
     def __init__(self, network: WordNet) -> None:
-        self._model, self.alphabet = for_inference(network), network.alphabet
+        self._predict = Predictor(
+            network, nnx.softmax, HEIGHT * COLUMNS_AT_ONCE, HEIGHT * COLUMNS_ON_ACCELERATOR
+        )
+        self.alphabet = network.alphabet
 
     def words(self, crops: Sequence[Grey]) -> tuple[list[Frames], Float[np.ndarray, "crops"]]:
         """Frames for each crop, and how likely it is to be upside down or in another script."""
@@ -96,12 +96,7 @@ class WordRecognizer:
         return [frames[:, :-1] for frames in self._run(crops, [WIDTHS[0]] * len(crops))]
 
     def _run(self, crops: Sequence[Grey], widths: list[int]) -> list[np.ndarray]:
-        frames: dict[int, np.ndarray] = {}
-        for width in set(widths):
-            alike = [index for index, other in enumerate(widths) if other == width]
-            strips = np.stack([fit_strip(crops[index], width) for index in alike])
-            frames |= zip(alike, devices.row_map(_predict, max(768 // width, 1))(self._model, strips))
-        return [frames[index] for index in range(len(crops))]
+        return self._predict(list(map(fit_strip, crops, widths)))
 
 
 def fit_strip(crop: Grey, width: int) -> Grey:

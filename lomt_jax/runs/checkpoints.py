@@ -1,4 +1,4 @@
-"""A run's folder: its settings, Orbax checkpoints and metrics log."""
+"""A run's folder: its Orbax checkpoints and metrics log."""
 
 import json
 import tempfile
@@ -9,8 +9,8 @@ import jax
 import orbax.checkpoint as ocp
 
 from lomt_jax.errors import InputError
-from lomt_jax.runs import folder as run_folder
 from lomt_jax.runs.files import write_whole
+from lomt_jax.runs.folder import record_of
 
 BYTES_OF_METADATA = 8192  # for each array, generously
 
@@ -21,13 +21,12 @@ def _arrays(state: Any) -> list[jax.Array]:
 
 def resumable_settings(folder: Path) -> dict[str, Any]:
     """The settings of the run in a folder, if it has reached a checkpoint."""
-    saved = (folder / "run.json").exists() and any(p.name.isdigit() for p in folder.glob("checkpoints/*"))
-    return run_folder.settings_of(folder) if saved else {}
+    record = record_of(folder)
+    return record.settings if record and any(p.name.isdigit() for p in folder.glob("checkpoints/*")) else {}
 
 
 class Checkpoints:
-    def __init__(self, folder: Path, settings: dict[str, Any]) -> None:
-        run_folder.claim(folder, settings)
+    def __init__(self, folder: Path) -> None:
         self.log_file = folder / "metrics.jsonl"
         options = ocp.CheckpointManagerOptions(
             max_to_keep=2, enable_async_checkpointing=False, cleanup_tmp_directories=True

@@ -1,6 +1,8 @@
 """Reading and writing small files safely."""
 
 import os
+import re
+import unicodedata
 from pathlib import Path
 
 from lomt_jax.errors import InputError
@@ -16,6 +18,12 @@ def write_whole(path: Path, content: bytes | str) -> None:
         raise OSError(error.errno, error.strerror, str(path)) from error
     finally:
         partial.unlink(missing_ok=True)
+
+
+def slug(text: str) -> str:
+    """Safe as part of a file's name, and in LaTeX's \\input."""
+    plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode().lower()
+    return re.sub(r"[^a-z0-9]+", "-", plain).strip("-")[:60] or "unnamed"
 
 
 def decode(content: bytes, name: object) -> str:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import string
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,14 +11,13 @@ from flax import nnx
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save as serialize
 
+from lomt_jax.data.alphabet import FORMAT_1_ALPHABET
 from lomt_jax.errors import InputError
 from lomt_jax.runs.files import write_whole
 
 FORMAT_VERSION = 2
 # What format 1 left out of a model's constructor arguments.
-_IMPLIED_BY_FORMAT_1 = {
-    "WordNet": {"alphabet": string.digits + string.ascii_uppercase + string.ascii_lowercase + "'-.,&:/!?"}
-}
+_IMPLIED_BY_FORMAT_1 = {"WordNet": {"alphabet": FORMAT_1_ALPHABET}}
 FILE_IN_RUN = "weights.safetensors"
 
 Model = TypeVar("Model", bound=nnx.Module)
@@ -35,7 +33,10 @@ def locate(path: str | os.PathLike[str]) -> Path:
 
 
 def _named_parameters(model: nnx.Module) -> dict[str, Any]:
-    return {".".join(map(str, path)): p for path, p in nnx.to_flat_state(nnx.state(model, nnx.Param))}
+    return {
+        ".".join(map(str, path)): p
+        for path, p in nnx.to_flat_state(nnx.state(model, (nnx.Param, nnx.BatchStat)))
+    }
 
 
 def save(model: Any, path: Path, dtype: type = np.float16) -> None:
@@ -47,8 +48,8 @@ def save(model: Any, path: Path, dtype: type = np.float16) -> None:
     write_whole(path, serialize(tensors, {"lomt_jax": json.dumps(header)}))
 
 
-def load(kind: type[Model], path: str | os.PathLike[str]) -> Model:
-    """Rebuild a saved module from its file, or from the folder of the run that trained it."""
+def load(kind: type[Model], path: str | os.PathLike[str], **given: Any) -> Model:
+    """Rebuild a module from its file, or from its run's folder. `given` replaces stored arguments."""
     path = locate(path)
     try:
         with safe_open(path, "numpy") as file:
@@ -62,7 +63,7 @@ def load(kind: type[Model], path: str | os.PathLike[str]) -> Model:
         raise InputError(f"{path}: weights format {version} needs a newer lomt_jax")
     implied = _IMPLIED_BY_FORMAT_1.get(kind.__name__, {}) if version == 1 else {}
     try:
-        model = nnx.eval_shape(lambda: kind(**header["config"], **implied, rngs=nnx.Rngs(0)))  # type: ignore[call-arg]
+        model = nnx.eval_shape(lambda: kind(**{**implied, **header["config"], **given}, rngs=nnx.Rngs(0)))  # type: ignore[call-arg]
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{path}: holds an architecture that this lomt_jax lacks: {error}") from error
     parameters = _named_parameters(model)

@@ -2,7 +2,15 @@
 
 import numpy as np
 
-from lomt_jax.data.formats.fields import cells, is_number, numbered_lines, numbers, parse_each, parse_xml
+from lomt_jax.data.formats.fields import (
+    cells,
+    checked,
+    is_number,
+    numbered_lines,
+    numbers,
+    parse_each,
+    parse_xml,
+)
 from lomt_jax.data.labels import Instance
 from lomt_jax.errors import InputError
 
@@ -39,7 +47,7 @@ def parse_boxes(content: bytes, name: str) -> list[Instance]:
         text = box.findtext("label", "").strip()
         try:
             polygon = numbers(box.findtext("segs", "").split(",")).reshape(-1, 2)
+            instances.append(checked(Instance(polygon, "" if text == "###" else text, text == "###")))
         except ValueError as error:
             raise InputError(f"{name}, box {number}: bad <segs>: {error}") from error
-        instances.append(Instance(polygon, "" if text == "###" else text, text == "###"))
     return instances

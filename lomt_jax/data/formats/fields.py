@@ -13,6 +13,8 @@ from lomt_jax.errors import InputError
 
 NUMBER = r"[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 MAX_COORDINATE = 1e6
+MAX_VERTICES = 10_000
+MAX_WINDING = 50  # a perimeter, in the outline's own extents; a scribble takes minutes to untangle
 # A first cell that is quoted, or that a semicolon or tab ends, and the separator after it.
 _SPREADSHEET_ROW = re.compile(r'"[^"]*"([,;\t])|[-+.\d]+(?:,\d+)? *([;\t])')
 
@@ -62,13 +64,27 @@ def numbered_lines(text: str) -> list[tuple[int, str]]:
     return [(number, line) for number, line in enumerate(lines, 1) if line.strip(',;"\t')]
 
 
+def checked(instance: Instance) -> Instance:
+    polygon = instance.polygon
+    if len(polygon) > MAX_VERTICES:
+        raise ValueError(f"{len(polygon):,} vertices are over the limit of {MAX_VERTICES:,}")
+    if not (np.abs(polygon) <= MAX_COORDINATE).all():
+        raise ValueError(f"a coordinate is not a number within ±{MAX_COORDINATE:,.0f}")
+    if (
+        len(polygon) > MAX_WINDING
+        and np.abs(np.diff(polygon, axis=0)).sum() > MAX_WINDING * np.ptp(polygon, axis=0).sum()
+    ):
+        raise ValueError(f"these {len(polygon):,} vertices criss-cross, and outline nothing")
+    return instance
+
+
 def parse_each(
     lines: Iterable[tuple[int, str]], parse: Callable[[str], Instance], name: str
 ) -> list[Instance]:
     instances = []
     for number, line in lines:
         try:
-            instances.append(parse(line))
+            instances.append(checked(parse(line)))
         except ValueError as error:
             raise InputError(f"{name}, line {number}: {error}") from error
     return instances

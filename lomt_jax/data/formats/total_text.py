@@ -5,12 +5,12 @@ import re
 
 import numpy as np
 
-from lomt_jax.data.formats.fields import numbered_lines, numbers, parse_each
+from lomt_jax.data.formats.fields import checked, numbered_lines, numbers, parse_each
 from lomt_jax.data.labels import Instance
 from lomt_jax.errors import InputError
 
 _RECORD = re.compile(
-    r"x:\s*\[\[(?P<x>[^]]*)\]\]\s*,\s*y:\s*\[\[(?P<y>[^]]*)\]\]\s*,\s*ornt:\s*\[[^]]*\]\s*,"
+    r"x:\s*\[\[(?P<x>[^]]*)\]\]\s*,\s*y:\s*\[\[(?P<y>[^]]*)\]\]\s*,\s*ornt:\s*\[(?P<ornt>[^]]*)\]\s*,"
     r"\s*transcriptions:\s*\[(?:u?(?P<quote>['\"])(?P<text>.*)(?P=quote))?\]"
 )
 
@@ -29,7 +29,9 @@ def _parse_record(record: str) -> Instance:
     match = _RECORD.fullmatch(record)
     if match is None or "transcriptions:" in (match["text"] or ""):  # two records on one line
         raise ValueError("expected x: [[…]], y: [[…]], ornt: […], transcriptions: […]")
-    return _instance(numbers(match["x"].split()), numbers(match["y"].split()), match["text"] or "#")
+    return _instance(
+        numbers(match["x"].split()), numbers(match["y"].split()), match["text"] or "#", match["ornt"]
+    )
 
 
 def parse_mat(content: bytes, name: str) -> list[Instance]:
@@ -37,13 +39,15 @@ def parse_mat(content: bytes, name: str) -> list[Instance]:
 
     try:
         rows = loadmat(io.BytesIO(content))["polygt"]
-        return [_instance(row[1].ravel(), row[3].ravel(), "".join(row[4].ravel()) or "#") for row in rows]
+        cells = ((row[1].ravel(), row[3].ravel(), *("".join(row[k].ravel()) for k in (4, 5))) for row in rows)
+        return [checked(_instance(x, y, text or "#", orientation)) for x, y, text, orientation in cells]
     except Exception as error:  # SciPy has no one exception for a damaged file
         raise InputError(f"{name}: not a Total-Text polygt table: {error}") from error
 
 
-def _instance(x: np.ndarray, y: np.ndarray, text: str) -> Instance:
+def _instance(x: np.ndarray, y: np.ndarray, text: str, orientation: str) -> Instance:
     if len(x) != len(y):
         raise ValueError(f"{len(x)} x values but {len(y)} y values")
-    ignore = text in ("#", "###")
+    # The official scripts go by the orientation. Where a file gives none, the text must tell.
+    ignore = "#" in orientation or text in ("#", "###")
     return Instance(np.stack([x, y], -1).astype(float), "" if ignore else text, ignore)

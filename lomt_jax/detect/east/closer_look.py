@@ -2,15 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import cv2
 import numpy as np
 from jaxtyping import Float, Int, UInt8
 
 from lomt_jax.data.images import Pixels, to_grey
+from lomt_jax.detect.east.maps import STRIDES
 from lomt_jax.detect.east.network import MAP_STRIDE
-from lomt_jax.detect.proposals import distances_to
-from lomt_jax.detect.scene import STRIDES, Maps, Scene
+from lomt_jax.detect.regions import distances_to
+from lomt_jax.detect.scene import Maps, Scene
 
 AddMaps = Callable[[list[Scene]], list[Scene]]
 
@@ -36,7 +38,8 @@ def look_closer(scene: Scene, add_maps: AddMaps) -> Scene:
     if size <= LEAST_ZOOM * now:
         return scene
     close = Scene.of(scene.original, min(int(size), full))
-    return replace(close, network_maps=_with_large_text(maps_in_tiles(close.pixels, add_maps), scene.maps))
+    maps = maps_in_tiles(close.pixels, add_maps, with_boxes=scene.maps.angle is not None)
+    return replace(scene, pixels=close.pixels, network_maps=_with_large_text(maps, scene.maps))
 
 
 def _pieces(
@@ -95,14 +98,14 @@ def _tile(pixels: Pixels, top: int, left: int, shape: Int[np.ndarray, "2"]) -> S
     return Scene(whole, whole)
 
 
-def maps_in_tiles(pixels: Pixels, add_maps: AddMaps) -> Maps:
+def maps_in_tiles(pixels: Pixels, add_maps: AddMaps, with_boxes: bool = True) -> Maps:
     """Tiles overlap by two margins. Each overwrites the last one's margin, and leaves out its own."""
     shape, tile_shape = np.array(pixels.shape[:2]), _tile_shape(pixels)
     tops, lefts = (
         range(0, max(side - 2 * MARGIN, 1), span - 2 * MARGIN) for side, span in zip(shape, tile_shape)
     )
-    depths = ((), (), (4,), ())
-    maps = Maps(*(np.zeros((*-(-shape // s), *depth), np.float32) for s, depth in zip(STRIDES, depths)))
+    depths = ((), (), (4,), ()) if with_boxes else ((), ())
+    maps: list[Any] = [np.zeros((*-(-shape // s), *depth), np.float32) for s, depth in zip(STRIDES, depths)]
     for top in tops:
         tiles = {left: _tile(pixels, top, left, tile_shape) for left in lefts}
         inked = {left: tile for left, tile in tiles.items() if np.ptp(to_grey(tile.pixels)) > INK_CONTRAST}
@@ -113,7 +116,7 @@ def maps_in_tiles(pixels: Pixels, add_maps: AddMaps) -> Maps:
                     slice(MARGIN // s if start else 0, end) for start, end in zip((top, left), place.shape)
                 )
                 place[rows, columns] = part[rows, columns]
-    return maps
+    return Maps(*maps)
 
 
 def _with_large_text(close: Maps, first: Maps) -> Maps:
@@ -125,8 +128,8 @@ def _with_large_text(close: Maps, first: Maps) -> Maps:
         region |= distances_to(labels == index + 1) * MAP_STRIDE < 0.45 * heights[index]
     if not region.any():
         return close
-    for fine, coarse in zip(close, first._replace(distances=first.distances * zoom)):
-        size = fine.shape[1::-1]
-        inside = cv2.resize(region, size).view(bool)
-        fine[inside] = cv2.resize(coarse, size)[inside]
+    for fine, coarse, scale in zip(close, first, (1, 1, zoom, 1)):  # distances are in pixels
+        if fine is not None and coarse is not None:
+            inside = cv2.resize(region, size := fine.shape[1::-1]).view(bool)
+            fine[inside] = scale * cv2.resize(coarse, size)[inside]
     return close

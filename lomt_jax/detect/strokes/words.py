@@ -9,7 +9,7 @@ import shapely
 from jaxtyping import Bool, Float, Int
 
 from lomt_jax.data.images import Grey, Pixels, resize, to_grey
-from lomt_jax.detect.proposals import Proposal
+from lomt_jax.detect.regions import Proposal
 from lomt_jax.detect.scene import Scene
 from lomt_jax.detect.strokes.widths import Edges, join_strokes, stroke_widths
 from lomt_jax.geometry.polygons import box_corners

@@ -1,0 +1,45 @@
+"""The one way in which a trained network is run: in batches of a fixed size, on every device."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from functools import cache
+from operator import itemgetter
+from typing import Any
+
+import jax
+import numpy as np
+from flax import nnx
+
+from lomt_jax import devices
+from lomt_jax.nn.layers import for_inference
+
+
+@cache
+def _row_map(head: Callable[[Any], Any], per_device: int) -> devices.RowMap:
+    return devices.RowMap(lambda model, inputs: head(nnx.merge(*model)(inputs)), per_device)
+
+
+class Predictor:
+    def __init__(
+        self, network: nnx.Module, head: Callable[[Any], Any], values_at_once: int, on_accelerator: int
+    ) -> None:
+        """`head` turns the network's output into what is fetched.
+
+        A batch holds as many inputs as have `values_at_once` numbers in all, or on an accelerator the last.
+        """
+        self._model, self._head = for_inference(network), head
+        self._values_at_once = on_accelerator if devices.has_accelerator() else values_at_once
+
+    def __call__(self, inputs: Sequence[np.ndarray]) -> list[Any]:
+        """Each input's output, in order. Those of one shape run together, and none affects another."""
+        by_shape, outputs = defaultdict(list), {}
+        for index, one in enumerate(inputs):
+            by_shape[one.shape].append(index)
+        for shape, alike in by_shape.items():
+            run = _row_map(self._head, max(self._values_at_once // int(np.prod(shape)), 1))
+            stacked = run(self._model, np.stack([inputs[index] for index in alike]))
+            leaves, structure = jax.tree.flatten(stacked)
+            outputs |= {
+                index: structure.unflatten(map(itemgetter(row), leaves)) for row, index in enumerate(alike)
+            }
+        return [outputs[index] for index in range(len(inputs))]
