@@ -85,17 +85,22 @@ class dghpso:
         limit = falling(self.max_speed, self.final_max_speed, progress)
         state = state.move(key, inertia * state.velocity + pull, evaluate, limit, self.boundary)  # Eq. 12
         if self.local_search:
-            state = self.mutualism(search_key, state, evaluate)
+            state = self.mutualism(search_key, state, evaluate, limit)
         return state, {"groups": (leaders == jnp.arange(self.particles)).sum()}
 
-    def mutualism(self, key: PRNGKeyArray, state: Swarm, evaluate: Evaluator) -> Swarm:
+    def mutualism(
+        self, key: PRNGKeyArray, state: Swarm, evaluate: Evaluator, limit: Array | float | None
+    ) -> Swarm:
+        """Its steps keep to the limit too. They grow with the swarm's spread, and would feed on it."""
         # Partners lie a random shift apart, so each particle is i in one pair and j in another.
         shift_key, i_key, j_key = jax.random.split(key, 3)
         shift = 1 + random_below(shift_key, 1, self.particles - 1)
         x, now, best = state.now.x, state.now, state.personal.best
         for draw_key, offset, benefit in ((i_key, shift, self.bf1), (j_key, -shift, self.bf2)):
             mutual = (x + x[(jnp.arange(self.particles) + offset) % self.particles]) / 2  # Eq. 15
-            trial = x + uniform_like(draw_key, x, -1, 1) * (best - mutual * benefit)  # Eq. 13 and 14
+            trial = x + state.limited(
+                uniform_like(draw_key, x, -1, 1) * (best - mutual * benefit), limit
+            )  # Eq. 13 and 14
             now = now.improved_by(
                 Population.of(state.space.confine(draw_key, trial, x, self.boundary), evaluate)
             )

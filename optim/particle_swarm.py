@@ -40,6 +40,12 @@ class Swarm(NamedTuple):
         r1, r2 = two_uniforms_like(key, x)
         return c1 * r1 * (guide - x) + c2 * r2 * ((self.personal.best if leader is None else leader) - x)
 
+    def limited(self, step: Positions, max_speed: Array | float | None) -> Positions:
+        if max_speed is None:
+            return step
+        limit = max_speed / self.space.dimensions**0.5 * self.space.span
+        return jnp.clip(step, -limit, limit)
+
     def move(
         self,
         key: PRNGKeyArray,
@@ -49,9 +55,7 @@ class Swarm(NamedTuple):
         boundary: str = "reflect",
     ) -> "Swarm":
         """Step, evaluate and keep the personal bests."""
-        if max_speed is not None:
-            limit = max_speed / self.space.dimensions**0.5 * self.space.span
-            velocity = jnp.clip(velocity, -limit, limit)
+        velocity = self.limited(velocity, max_speed)
         aim = self.now.x + velocity
         now = Population.of(self.space.confine(key, aim, self.now.x, boundary), evaluate)
         velocity = jnp.where(self.space.clip(aim) == aim, velocity, BOUNDARIES[boundary] * velocity)

@@ -1,22 +1,25 @@
 import csv
+import itertools
 import json
+import shutil
+import subprocess
 from dataclasses import replace
+from typing import ClassVar
 
 import jax
 import numpy as np
+import optax
 import pytest
 from scipy import stats
 
-from lomt_jax import Detector, InputError, optim
-from lomt_jax.data.datasets import load_dataset
-from lomt_jax.eval.bench import commands
-from lomt_jax.eval.compare import compare, comparison
-from lomt_jax.eval.compare.map_cache import cached_scenes
-from lomt_jax.eval.compare.methods import SWEEPS, parse_grids
+from lomt_jax import InputError, optim
+from lomt_jax.eval.compare import compare, figures, statistics, tables
+from lomt_jax.eval.compare.methods import Method, parse_grids
 from lomt_jax.eval.compare.problem import Problem
 from lomt_jax.eval.compare.problems import function_problem
 from lomt_jax.eval.compare.statistics import holm, rank
 from lomt_jax.eval.compare.trials import Runner, runs_at_once
+from lomt_jax.runs.folder import locked
 
 SPHERE = replace(function_problem("sphere", 4), evaluations=400, particles=10)
 STRAYING = """
@@ -43,18 +46,67 @@ def test_holm_and_ranks():
     assert rank(dict.fromkeys("abc", np.ones(3)))["against_best"] == {"b": 1, "c": 1}
 
 
-def test_every_method_sweeps_as_many_settings():
-    assert {len(values) for grid in SWEEPS.values() for values in grid.values()} == {5}
-    assert set(SWEEPS) == set(optim.NAMES) - {"random"}
-    assert parse_grids(["a.py:b.c=1,2", "a.py:b.d=true"]) == {"a.py:b": {"c": [1, 2], "d": [1]}}
+def test_wilcoxon_equals_scipys_with_and_without_ties():
+    rng = np.random.default_rng(0)
+    for first in (rng.normal(0.5, 1, 20), rng.integers(-2, 5, 8) * 1.0, rng.normal(0.2, 1, 80)):
+        assert statistics.wilcoxon(first, 0 * first) == pytest.approx(
+            stats.wilcoxon(first[first != 0]).pvalue
+        )
+    assert [statistics.verdict(np.full(n, c), np.zeros(n)) for n, c in ((6, -1), (6, 1), (5, -1))] == [
+        "+",
+        "−",
+        "=",
+    ]
+
+
+def test_a_small_tables_friedman_p_equals_the_count_over_every_ranking():
+    table = np.array([[1, 1, 2, 1], [2, 3, 1, 2], [3, 2, 3, 3]])
+    every = np.array(list(itertools.product(itertools.permutations((1, 2, 3)), repeat=4)))
+    exact = np.mean((every.sum(1) ** 2).sum(1) >= (table.sum(1) ** 2).sum())
+    assert statistics.friedman(table) == pytest.approx(exact, abs=0.01)
+    assert abs(stats.friedmanchisquare(*table).pvalue - exact) > 0.015
+
+
+def test_critical_differences_cliques_and_running_times():
+    assert statistics.critical_difference(4, 14) == pytest.approx(1.25, abs=0.005)  # Demšar 2006, §3.2.2
+    assert figures.cliques([1, 1.5, 2.2, 4], 1) == [(0, 1), (1, 2)]
+    hits = np.array([[10, 40, np.inf], [30, np.inf, np.inf]])
+    assert statistics.expected_running_times(hits, np.array([100, 90])).tolist() == [20, 130, np.inf]
+
+
+@optim.optimizer
+class Swept(optim.de):
+    sweep: ClassVar = {"crossover": (0.1, 0.9)}
+
+
+def test_ours_sweep_five_settings_and_a_users_sweep_only_what_their_class_declares():
+    def tried(name, given=None, particles=None):
+        return [optimizer for _, optimizer in Method(name, given, None).candidates(SPHERE, particles)]
+
+    assert {len(tried(name)) for name in optim.NAMES if name != "random"} == {5}
+    assert tried("mine", optim.de(scale=0.3)) == [optim.de(scale=0.3)]
+    assert [o.crossover for o in tried("mine", Swept()) + tried("mine", Swept(crossover=0.5))] == [
+        0.1,
+        0.9,
+        0.5,
+    ]
+    sizes = [
+        tried(*case)[0].particles
+        for case in (("de",), ("x", optim.de(7)), ("x", optim.de(7), 9), ("lshade",))
+    ]
+    assert sizes == [10, 7, 9, None]
+    assert parse_grids(["a.py:b.c=1,2", "a.py:b.d=true,clip"]) == {"a.py:b": {"c": [1, 2], "d": [1, "clip"]}}
 
 
 def test_a_memory_bound_changes_the_chunks_but_not_the_results():
     settings = [optim.pso(10, inertia=0.3), optim.pso(12), optim.pso(10, inertia=0.6)]
     assert runs_at_once(SPHERE, 10, memory=10_000) < runs_at_once(SPHERE, 10)
-    small, large = (Runner(SPHERE, settings, 100, size)(SPHERE, settings, range(3)) for size in (2, 8))
-    np.testing.assert_allclose([t.cost for t in small], [t.cost for t in large], 1e-3)
-    assert small[0].cost.shape == (3, 1) and (small[0].cost != small[2].cost).any()
+    runs = list(itertools.product(settings, range(3)))
+    small, large = (
+        [t.cost[0] for t, _ in Runner(SPHERE, settings, 100, size)(SPHERE, runs)] for size in (2, 8)
+    )
+    np.testing.assert_allclose(small, large, 1e-3)
+    assert len(set(small)) == 9
 
 
 def test_a_batch_of_hybrids_evaluates_only_what_it_counts():
@@ -66,36 +118,157 @@ def test_a_batch_of_hybrids_evaluates_only_what_it_counts():
 
     problem = Problem("counted", cost, optim.Box(-np.ones(2), np.ones(2)))
     settings = [optim.with_settings(optim.by_name("hybrid"), learning_rate=rate) for rate in (0.1, 0.2)]
-    Runner(problem, settings, 200, 2)(problem, settings, [0])
+    Runner(problem, settings, 200, 2)(problem, [(setting, 0) for setting in settings])
     jax.effects_barrier()
     assert 2 * 100 < len(seen) <= 2 * 200
 
 
-def test_an_interrupted_comparison_resumes_and_another_is_kept_out(tmp_path, monkeypatch):
-    run, ran = comparison._run, []
+@pytest.fixture
+def made(monkeypatch):
+    """Every run that is really made, as (the optimizer's class, the seed). Figures are left out, for speed."""
+    runs, call = [], Runner.__call__
 
-    def interrupted(problem, method, budget):
-        ran.append(method.name)
-        if ran == ["pso", "de"]:
-            raise KeyboardInterrupt
-        return run(problem, method, budget)
+    def counted(self, problem, todo):
+        runs.extend((type(optimizer).__name__, seed) for optimizer, seed in todo)
+        return call(self, problem, todo)
 
-    monkeypatch.setattr(comparison, "_run", interrupted)
-    call = {"out": tmp_path, "seeds": 3, "grids": {"pso": {"inertia": [1.5, 0.5]}}}
-    with pytest.raises(KeyboardInterrupt):
-        compare(SPHERE, ["pso", "de"], **call)
-    (problem,) = compare(SPHERE, ["pso", "de"], **call)["problems"]
-    assert ran == ["pso", "de", "de", "random", "start"]
-    assert problem["methods"]["pso"]["chosen"] == {"inertia": 0.5} and list(problem["methods"])[-2:] == [
-        "random",
-        "start",
-    ]
+    monkeypatch.setattr(Runner, "__call__", counted)
+    monkeypatch.setattr(figures, "curves_figure", lambda *_, **__: "")
+    return runs
+
+
+def costs_of(results, name):
+    return results["problems"][0]["methods"][name]["cost_by_seed"]
+
+
+def test_more_seeds_and_methods_extend_a_comparison_and_nothing_is_lost(tmp_path, made, capsys):
+    call = {"out": tmp_path, "sweep": False, "grids": {"pso": {"inertia": [1.5, 0.5]}}}
+    first = compare(SPHERE, ["pso"], seeds=2, **call)
+    assert first["problems"][0]["methods"]["pso"]["chosen"] == {"inertia": 0.5}
     before = (tmp_path / "results.json").read_bytes()
-    with pytest.raises(InputError, match="another run"):
-        compare(SPHERE, ["pso"], **call)
-    assert (tmp_path / "results.json").read_bytes() == before
-    (tmp_path / "parts/0-1.npz").write_bytes(b"PK\x03\x04 cut short")
-    assert "0-1.npz is damaged" in compare(SPHERE, ["pso", "de"], **call)["failures"]["de"]
+    made.clear()
+    compare(SPHERE, ["pso"], seeds=2, **call)
+    assert not made and not (tmp_path / "earlier").exists()
+    second = compare(SPHERE, ["de", "pso"], seeds=3, **call)
+    assert made == [("de", 0), ("de", 1), ("de", 2), ("pso", 2), ("random_search", 2), ("unoptimized", 2)]
+    assert (
+        costs_of(second, "pso")[:2] == costs_of(first, "pso")
+        and "reused 2 of 3 seeds" in capsys.readouterr().err
+    )
+    assert (tmp_path / "earlier/1/results.json").read_bytes() == before
+    for part in (tmp_path / "parts").iterdir():
+        part.write_bytes(part.read_bytes()[:200])
+    again = compare(SPHERE, ["de"], out=tmp_path, seeds=3, sweep=False)
+    assert costs_of(again, "de") == costs_of(second, "de") and "is damaged" in capsys.readouterr().err
+    with locked(tmp_path), pytest.raises(InputError, match="in use"):
+        compare(SPHERE, ["de"], out=tmp_path)
+
+
+def test_an_edited_cost_data_or_gradient_method_is_run_again_and_said_so(tmp_path, made, capsys, monkeypatch):
+    monkeypatch.setattr(optim, "check_contract", lambda optimizer: None)
+    offset = [0.0]
+
+    def run(centre=0.5, factory=optax.adam):
+        problem = Problem("p", cost, optim.Box([0], [1]), args=centre, evaluations=100)
+        mixed = optim.hybrid(optim.de(), optim.gradient(factory, learning_rate=0.1))
+        made.clear()
+        return costs_of(compare(problem, {"mixed": mixed}, out=tmp_path, seeds=1), "mixed")[
+            0
+        ], capsys.readouterr().err
+
+    def cost(x, centre):
+        return (x[0] - centre) ** 2 + offset[0]
+
+    assert run()[0] < 0.01
+    assert "mixed reached" in run(factory=optax.sgd)[1] and made == [("hybrid", 0)]
+    value, said = run(centre=3.0, factory=optax.sgd)
+    assert value == pytest.approx(4) and "since the data changed" in said
+    offset[0] = 7.0
+    value, said = run(centre=3.0, factory=optax.sgd)
+    assert value == pytest.approx(11) and "since the code changed" in said
+
+
+def test_an_edit_to_a_module_that_an_optimizer_imports_is_noticed(tmp_path, made, monkeypatch):
+    monkeypatch.setattr(optim, "check_contract", lambda optimizer: None)
+    (tmp_path / "mine.py").write_text(
+        "import spot\n" + STRAYING.replace("evaluate(x)", "evaluate(0 * x + spot.X)")
+    )
+    name, problem, found = (
+        f"{tmp_path}/mine.py:make",
+        Problem("p", np.sum, optim.Box([0], [9]), evaluations=40),
+        [],
+    )
+    for place in (2, 3):
+        (tmp_path / "spot.py").write_text(f"X = {place}")
+        found += costs_of(compare(problem, [name], out=tmp_path / "out", seeds=1), name)
+    assert found == [2, 3]
+
+
+def test_a_python_cost_is_called_just_as_often_as_is_counted_and_its_edits_are_noticed(tmp_path, made):
+    calls, offset = [], [0.0]
+    cost = optim.on_host(lambda x: calls.append(x) or float(x @ x) + offset[0])
+    problem, options = (
+        Problem("host", cost, optim.Box([-1, -1], [1, 1]), evaluations=100),
+        {"seeds": 3, "sweep": False},
+    )
+    first = compare(problem, ["lshade"], out=tmp_path, **options)
+    assert len(calls) == 3 * (100 + 100 + 1)
+    made.clear()
+    assert (
+        costs_of(compare(problem, ["lshade"], out=tmp_path, **options), "lshade") == costs_of(first, "lshade")
+        and not made
+    )
+    offset[0] = 5.0
+    assert min(costs_of(compare(problem, ["lshade"], out=tmp_path, **options), "lshade")) > 5
+
+
+def test_a_comparison_of_format_1_opens_with_a_warning_and_is_never_mixed_in(lomt, stored, tmp_path, made):
+    out = shutil.copytree(stored / "comparison-1", tmp_path / "out")
+    old = json.loads((out / "results.json").read_text())
+    ran = lomt("report", out)
+    assert ran.status == 0 and "Rerun this" in ran.err and f"{np.mean(costs_of(old, 'pso')):.4g}" in ran.out
+    assert (out / "remade/results.csv").read_bytes() == (out / "results.csv").read_bytes()
+    compare("functions:sphere", ["pso"], out=out, seeds=2, evaluations=200, sweep=False)
+    assert ("pso", 0) in made
+    for file in (stored / "comparison-1").rglob("*.*"):
+        assert (
+            out / "earlier/1" / file.relative_to(stored / "comparison-1")
+        ).read_bytes() == file.read_bytes()
+
+
+def test_bbob_gives_a_papers_material_that_can_be_remade(lomt, tmp_path):
+    options = ["--dimensions", 2, "--optimizers", "cma_es", "--no-sweep", "--evaluations", 600, "--seeds", 6]
+    ran = lomt("compare", "bbob:1,8", *options, "--out", tmp_path)
+    assert ran.status == 0 and "0/0/2" in ran.out and "it takes 7 for" in ran.err
+    sphere = json.loads((tmp_path / "curves.json").read_text())["f1 Sphere, 2-D"]
+    hits, costs = (np.array(sphere["cma_es"][part]) for part in ("hits", "hit costs"))
+    assert (costs <= optim.bbob.TARGETS).all() and (np.diff(hits) >= 0).all()  # 1e-8 takes double precision
+    assert sphere["cma_es"]["diversity"][0][10] < sphere["random"]["diversity"][0][10] / 10
+    with jax.enable_x64():  # each seed has an instance of its own
+        cost, bounds, args = optim.bbob.make(1, 2, instance=4)
+        key = jax.random.fold_in(jax.random.key(3), 0)
+        alone = optim.minimize(cost, optim.random_search(40), bounds, key=key, evaluations=600, args=args)
+        assert sphere["random"]["cost"][3][-1] == pytest.approx(float(alone.value))
+    times = list(csv.DictReader((tmp_path / "tables/bbob-2-d-ert.csv").read_text().splitlines()))
+    assert float(times[50]["ert"]) == pytest.approx(hits[:, -1].mean())
+    exported = json.loads((tmp_path / "ioh/1-cma-es/IOHprofiler_f1_sphere.json").read_text())["scenarios"][0]
+    runs = (tmp_path / "ioh/1-cma-es" / exported["path"]).read_text().split("evaluations raw_y")[1:]
+    spent, best = np.loadtxt(runs[0].splitlines()).T
+    assert len(runs) == len(exported["runs"]) == 6 and spent[best <= 1e-8][0] == hits[0, -1]
+    shutil.rmtree(tmp_path / "parts"), shutil.rmtree(tmp_path / "figures")
+    assert "2/0/0" in lomt("report", tmp_path, "--reference", "random").out
+    kinds = {file.stem.split("-")[-1] for file in (tmp_path / "figures").glob("*.pdf")}
+    assert kinds == {"ranks", "ecdf", "cost", "diversity", "restarts", "size", "time"}
+
+
+def test_latex_keeps_names_as_text(tmp_path):
+    table = tables.to_latex((["a_b", r"\input{x}"], [["[50% & $#^~]", "Büche ± 群"]]))
+    assert r"a\_b & \textbackslash{}input\{x\}" in table and r"50\% \& \$\#" in table
+    if shutil.which("pdflatex"):
+        (tmp_path / "t.tex").write_text(
+            rf"\documentclass{{article}}\begin{{document}}{table}\end{{document}}", "utf-8"
+        )
+        subprocess.run(["pdflatex", "-halt-on-error", "t.tex"], cwd=tmp_path, check=True, capture_output=True)
 
 
 def test_names_stay_text_in_the_page_and_the_table(tmp_path):
@@ -127,62 +300,10 @@ def test_a_broken_optimizer_is_named_and_the_others_are_kept(lomt, examples, tmp
         (["--optimizers", "pos"], "pso, pso_tsa"),
         (["--set", "pso.inertai=1"], "inertia"),
         (["--set", "pso"], "--set takes"),
+        (["--reference", "adamw"], "unknown reference"),
+        (["--dimensions", "5"], "no use for --dimensions"),
     ],
 )
 def test_mistakes_are_refused_before_anything_runs(lomt, tmp_path, arguments, message):
     ran = lomt("compare", "shape", *arguments, "--out", tmp_path / "out")
     assert ran.status == 1 and message in ran.err and not (tmp_path / "out").exists()
-
-
-def test_the_shape_report(lomt, scenes, tmp_path):
-    ran = lomt(
-        "compare", "shape", "--optimizers", "pso,adam", "--data", scenes, "--seeds", 2, "--out", tmp_path
-    )
-    (problem,) = json.loads((tmp_path / "results.json").read_text())["problems"]
-    cost = {name: np.mean(method["cost_by_seed"]) for name, method in problem["methods"].items()}
-    assert ran.status == 0 and max(cost["pso"], cost["adam"]) < cost["random"] < cost["start"]
-    assert problem["unit"] == "images" and problem["tests"]["cost"]["units"] <= 14 < problem["instances"]
-    assert min(problem["methods"]["pso"]["measures_by_seed"]["H-mean"]) > 0.7
-    page = (tmp_path / "report.html").read_text()
-    assert "image/webp" in page and page.count("<img") == page.count('src="data:') == 6
-
-
-def test_maps_are_cached_by_weights_and_image(scenes, monkeypatch):
-    detector, samples = Detector.load(), load_dataset(scenes).samples[:2]
-    first, asked, scenes_of = list(cached_scenes(detector, samples)), [], Detector.scenes
-    monkeypatch.setattr(
-        Detector, "scenes", lambda self, todo, load: asked.append(len(todo)) or scenes_of(self, todo, load)
-    )
-    np.testing.assert_array_equal(list(cached_scenes(detector, samples))[1].maps.mask, first[1].maps.mask)
-    detector.network.maps.bias[...] += 1
-    list(cached_scenes(replace(detector), samples))
-    assert asked == [0, 2]
-
-
-def test_both_character_problems(tmp_path):
-    grids = {"adam": {"learning_rate": [0.1]}}
-    results = compare("chars", ["adam"], out=tmp_path, seeds=1, evaluations=4500, particles=10, grids=grids)
-    for problem in results["problems"]:
-        accuracy = {name: m["measures_by_seed"]["test accuracy"][0] for name, m in problem["methods"].items()}
-        assert accuracy["adam"] > accuracy["start"] + 0.1
-    assert [problem["name"] for problem in results["problems"]] == ["chars:hog", "chars:cnn"]
-
-
-def test_bench_reports_a_speed_up_at_equal_quality(lomt, scenes):
-    (row,) = json.loads(lomt("bench", "--only", "shape", "--data", scenes, "--images", 2, "--json").out)
-    ours, theirs = (float(part.split()[-1]) for part in row["notes"].split(";")[:2])
-    assert row["speed_up"] == row["peer_seconds"] / row["seconds"] and ours > theirs - 0.005
-
-
-def test_bench_times_the_pipelines(lomt, scenes):
-    ran = lomt("bench", "--only", "detect,read,swt", "--data", scenes, "--images", 1, "--json")
-    rows = {row["case"].split()[0].strip(","): row["seconds"] for row in json.loads(ran.out)}
-    assert {"detect", "network", "read", "swt"} <= rows.keys() and min(rows.values()) > 0
-
-
-def test_bench_times_whole_commands_and_says_when_one_fails(lomt, monkeypatch):
-    monkeypatch.setattr(commands, "COMMANDS", ["score scenes scenes"])
-    (row,) = json.loads(lomt("bench", "--only", "commands", "--json").out)
-    assert row["seconds"] > 0 and "the first time" in row["notes"]
-    monkeypatch.setattr(commands, "COMMANDS", ["score scenes nowhere"])
-    assert "nowhere: No such file" in lomt("bench", "--only", "commands").err

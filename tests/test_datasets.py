@@ -69,9 +69,65 @@ def test_every_spelling_gives_the_same_box(tmp_path, spelling, as_saved):
     assert is_the_box(instances[0]) and instances[0].text == text and not instances[0].ignore
 
 
+@pytest.mark.parametrize("text", ["100,000", "1,299.00", "12,500", "1,234,567", "20,50", "3,015.00kg"])
+@pytest.mark.parametrize("others", [[f"{POINTS},Shop"], [f"{QUAD},a"], [f"{QUAD},a", f"{POINTS},b"]])
+def test_a_number_with_commas_stays_text(tmp_path, text, others):
+    first, *_ = read_label_files(write(tmp_path, {"a.txt": "\n".join([f"{QUAD},{text}", *others])}))["a"]
+    assert is_the_box(first) and first.text == text
+
+
+def test_a_last_vertex_stays_a_vertex_and_a_true_doubt_is_named(tmp_path):
+    hexagon = "88,121,110,115,132,121,130,139,110,133,90,139"
+    for lines in ([hexagon], [hexagon, f"{QUAD},a"], [f"{hexagon},250", f"{POINTS},a"]):
+        assert len(read_label_files(write(tmp_path, {"a.txt": "\n".join(lines)}))["a"][0].polygon) == 6
+    with pytest.raises(InputError, match="line 1: 5,30 could be the text or a vertex"):
+        read_label_files(write(tmp_path, {"a.txt": f"{QUAD},5,30\n{POINTS},b"}))
+
+
+@pytest.mark.parametrize(
+    ("line", "text"),
+    [
+        (f"{QUAD},0.9,Shop", "Shop"),
+        (f"{QUAD},0.9,123", "123"),
+        (f"{QUAD},1,Shop", "Shop"),
+        ("10,20,70,40", ""),
+        ("10,20,70,40,0.9", ""),
+    ],
+)
+def test_submissions_may_have_a_confidence_or_be_level_boxes(tmp_path, line, text):
+    (found,) = read_label_files(write(tmp_path, {"res_1.txt": line}), detections=True)["1"]
+    assert is_the_box(found) and found.text == text
+
+
+def test_each_editions_way_of_saying_dont_care(tmp_path):
+    for name, content in {
+        "poly_gt_img1.txt": RECORD + "\n" + RECORD.replace("[]", "[u'#']"),
+        "IMG_0059.JPG.txt": f"{QUAD},0\n{QUAD},1",
+        "0001001.txt": f"{POINTS},####a\n{POINTS},#######",
+    }.items():
+        (instances,) = read_label_files(write(tmp_path / name, {name: content})).values()
+        assert [instance.ignore for instance in instances] == [False, True]
+
+
+@pytest.mark.parametrize(("vertices", "message"), [(100_000, "over the limit"), (5000, "criss-cross")])
+def test_a_label_that_would_take_minutes_is_refused(tmp_path, vertices, message):
+    line = ",".join(map(str, np.random.default_rng(0).integers(100, 999, 2 * vertices)))
+    with pytest.raises(InputError, match=f"line 1: .*{message}"):
+        read_label_files(write(tmp_path, {"a.txt": line}))
+
+
+def test_a_list_of_crops(tmp_path):
+    listing = 'a b.png\tTwo words\r\nsub/c.png, "Say \\"1,000\\""\nlost.png\tx'
+    dataset = load_dataset(
+        write(tmp_path, {"test/gt.txt": listing, "test/a b.png": None, "test/sub/c.png": None})
+    )
+    assert dataset.cropped and [sample.text for sample in dataset.samples] == ["Two words", 'Say "1,000"']
+    assert dataset.skipped == {"label without an image": 1}
+
+
 def test_a_mat_table(tmp_path):
     rows = np.empty((2, 6), object)
-    rows[0], rows[1] = (["x:", BOX[:, 0], "y:", BOX[:, 1], text, "h"] for text in ("GO", "#"))
+    rows[0], rows[1] = (["x:", BOX[:, 0], "y:", BOX[:, 1], "GO", orientation] for orientation in "h#")
     savemat(tmp_path / "poly_gt_img1.mat", {"polygt": rows})
     word, ignored = read_label_files(tmp_path)["img1"]
     assert is_the_box(word) and word.text == "GO" and ignored.ignore
@@ -101,6 +157,17 @@ def test_a_mat_table(tmp_path):
         ("MSRA-TD500", {"test/IMG_1.JPG": None, "test/IMG_1.gt": "0 0 10 20 60 20 0"}),
         ("ICDAR 2003", {"SceneTrialTest/a/1.jpg": None, "SceneTrialTest/words.xml": TAGSET}),
         ("SVT", {"a/1.jpg": None, "test.xml": TAGSET}),
+        ("Total-Text", {"Images/Test/img1.jpg": None, "Test/poly_gt_img1.txt": RECORD}),
+        ("CTW1500", {"test_images/1001.jpg": None, "test_labels/0001001.txt": f"{POINTS},####a"}),
+        ("CTW1500", {"test_images/1001.jpg": None, "ctw1500_test_labels/0001001.txt": f"{POINTS},####a"}),
+        (
+            "ICDAR 2015",
+            {"ch4_test_images/img_1.jpg": None, "Challenge4_Test_Task4_GT/gt_img_1.txt": f"{QUAD},a"},
+        ),
+        ("ICDAR 2015", {"test_images/img_1.jpg": None, "test_gts/gt_img_1.txt": f"{QUAD},1,2"}),
+        ("MSRA-TD500", {"test_images/IMG_0059.JPG": None, "test_gts/IMG_0059.JPG.txt": f"{QUAD},0"}),
+        ("mine", {"test_images/IMG_0059.JPG": None, "test_gts/IMG_0059.JPG.txt": f"{QUAD},Shop"}),
+        ("mine", {"test_images/a.jpg": None, "test_labels/a.txt": QUAD}),
         ("mine", {"a b.png": None, "a b.txt": QUAD, "README.txt": "My labels"}),
         ("mine", {"test/images/a.png": None, "test/labels/a.txt": QUAD}),
     ],

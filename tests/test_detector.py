@@ -3,18 +3,20 @@ import shutil
 from dataclasses import replace
 
 import numpy as np
+import pillow_heif
 import pytest
 import shapely
 from PIL import Image
 
-from lomt_jax import Detector, optim
+from lomt_jax import Detector, InputError, Reader, optim
 from lomt_jax.cli.files import output_names
 from lomt_jax.data.datasets import load_dataset
 from lomt_jax.data.labels import Instance
 from lomt_jax.data.synthetic import Arc, draw_text, render_page
 from lomt_jax.detect.east.closer_look import maps_in_tiles
-from lomt_jax.detect.mser import find_characters
+from lomt_jax.detect.presets import PRESETS
 from lomt_jax.detect.scene import Maps, Scene
+from lomt_jax.detect.starts import from_pixels
 from lomt_jax.eval.ablation import ablate
 from lomt_jax.eval.detection import evaluate_detector
 from lomt_jax.eval.protocols import iou
@@ -130,15 +132,78 @@ def test_no_word_of_a_dense_page_is_dropped(detector):
     assert len(detector.detect([Scene(page, page, Maps(score, mask, None, None))])[0]) == 2000
 
 
-def test_the_paper_preset_finds_characters_and_takes_any_optimizer():
-    canvas = blank()
-    (word,) = draw_text(canvas, "MARKET", Arc((350, 240), 70, 0, 1 / 700))
+@pytest.mark.parametrize(
+    ("text", "ink", "ground"),
+    [
+        ("MARKET", (0, 0, 0), (235, 235, 235)),
+        ("summer", (250, 250, 250), (20, 40, 90)),
+        ("MARKET", (255, 40, 40), (0, 165, 65)),
+    ],
+    ids=["capitals", "x-height", "as bright as its ground"],
+)
+def test_the_paper_preset_finds_characters_and_takes_any_optimizer(text, ink, ground):
+    canvas, plain = np.full((480, 704, 3), ground, np.uint8), blank()
+    (word,) = draw_text(canvas, text, arc := Arc((350, 240), 70, 0, 1 / 700), ink)
+    draw_text(plain, text, arc)
     paper = Detector.load("paper", optimizer=optim.qpso(particles=20))
-    ((scene,),) = paper.scenes([canvas])
-    (proposal,) = paper.preset.propose(scene)
-    characters = find_characters(proposal, scene)
-    np.testing.assert_allclose(characters[np.argsort(characters[:, 0]), :2], word.characters.mean(1), atol=6)
-    assert iou([word], paper(canvas).polygons).hmean == 1
+    ((scene,),) = paper.scenes([plain])
+    (proposal,), scene = paper.preset.propose(scene), replace(scene, original=canvas)
+    centres = paper.preset.start.through_characters(proposal, scene, from_pixels(proposal)).characters.mean(1)
+    np.testing.assert_allclose(centres[centres[:, 0].argsort()], word.characters.mean(1), atol=6)
+    assert iou([word], paper.detect([scene])[0].polygons, 0.7).hmean == 1
+    canvas[:, 380:] = ground  # the last letters are gone, so the others no longer span the word
+    assert paper.preset.start.through_characters(proposal, scene, from_pixels(proposal)) is None
+
+
+def test_box_maps_are_made_only_for_a_preset_that_uses_them(detector, sign):
+    ((plain,),), ((boxed,),) = detector.scenes([sign[0]]), Detector.load("paper").scenes([sign[0]])
+    assert plain.maps.distances is None and boxed.maps.distances.shape == (120, 176, 4)
+
+
+def test_a_stream_hands_on_a_bad_files_error_in_its_place(detector, sign, tmp_path):
+    sources = [sign[0], tmp_path / "absent.png", blank()]
+    first, error, last = detector.stream(sources, keep_going=True)
+    assert (len(first), len(last)) == (4, 0) and isinstance(error, InputError) and "absent.png" in str(error)
+    assert len(next(stream := detector.stream(sources))) == 4
+    with pytest.raises(InputError, match="absent"):
+        next(stream)
+
+
+def test_every_page_and_format_in_a_folder_is_read_and_the_rest_is_named(lomt, detector, tmp_path):
+    pages = [blank(), blank()]
+    for page, text in zip(pages, ("First", "Second")):
+        draw_text(page, text, Arc((350, 240), 60))
+    first, second = map(Image.fromarray, pages)
+    (folder := tmp_path / "in").mkdir()
+    first.save(folder / "a.tif", save_all=True, append_images=[second])
+    first.save(folder / "b.gif", save_all=True, append_images=[second])
+    pillow_heif.from_pillow(second).save(folder / "c.HEIC")
+    for name in ("d.jp2", "e.jfif", "f.ppm", "g.pdf"):
+        second.save(folder / name)
+    ran = lomt("read", folder, "--json", "--draw", tmp_path)
+    read = [
+        (r["image"][-1], r.get("page"), r["instances"][0]["text"])
+        for r in map(json.loads, ran.out.splitlines())
+    ]
+    assert read == [
+        ("f", 1, "First"),
+        ("f", 2, "Second"),
+        ("f", None, "First"),
+        *((c, None, "Second") for c in "C2fm"),
+    ]
+    assert (
+        ran.status == 0 and "1 × file that is not an image: g.pdf" in ran.err and "1 × later frame" in ran.err
+    )
+    assert (tmp_path / "a.page2.overlay.png").exists()
+    with pytest.raises(InputError, match="has 2 pages"):
+        detector(folder / "a.tif")
+
+
+def test_a_strip_past_opencvs_limit_is_cropped_and_read():
+    wide = np.tile(np.arange(250, dtype=np.uint8), (40, 160))
+    (found,) = Reader.load(crop="word")([wide])
+    (crop,) = found.crops()
+    assert crop.shape[1] == 8192 and crop.mean() == pytest.approx(wide.mean(), abs=1)
 
 
 def test_detect_writes_everything_and_gets_past_bad_files(lomt, examples, tmp_path):
@@ -213,12 +278,25 @@ def test_eval_agrees_with_scoring_detects_json(lomt, scenes, tmp_path):
         "iou",
     )
     assert report["reading"]["word_accuracy_with_lexicon"] >= report["reading"]["word_accuracy"] > 0.6
-    assert "<h1>" in (tmp_path / "gallery.html").read_text()
+    assert (tmp_path / "gallery.html").read_text().count("<img") > 0 < report["truths"] - report["matched"]
+    assert "includes the 13 images that `lomt train` would" in report["notes"][0]
 
 
 def test_eval_prints_the_ablation(lomt, scenes):
-    table = lomt("eval", scenes, scenes, "--split", "validation", "--ablation", "--protocol", "tiou").out
-    assert table.count("+ ICMN") == 6 and "TIoU" in table and "traced contour" in table
+    options = ["--limit", 5, "--ablation", "--protocol", "tiou", "--no-read"]
+    rows = [
+        [cell.strip() for cell in line.split("|")] for line in lomt("eval", scenes, *options).out.splitlines()
+    ]
+    tightness = {
+        tuple(row[2:4]): float(row[6]) for row in rows if len(row) == 8 and row[2] in ("default", "paper")
+    }
+    assert tightness["default", "+ swarm"] == next(
+        float(row[8]) for row in rows if row[5:6] == ["TIoU"] and len(row) == 10
+    )
+    assert (
+        tightness["default", "+ swarm"] > tightness["default", "rectangles (EAST alone)"]
+        and len(tightness) == 10
+    )
 
 
 def test_total_text_accuracy_and_the_gain_over_rectangles(real_data, detector):
@@ -227,6 +305,15 @@ def test_total_text_accuracy_and_the_gain_over_rectangles(real_data, detector):
         rows["default", stage]["iou"].hmean for stage in ("+ swarm", "rectangles (EAST alone)")
     )
     assert swarm >= 0.807 and swarm > rectangles
+
+
+def test_the_papers_swarm_gains_over_its_rectangles_and_its_start(real_data, detector):
+    rows = ablate(detector, load_dataset(real_data / "total-text"), {"paper": PRESETS["paper"]})
+    for measure, gain in (("iou", 0.045), ("iou70", 0.09)):
+        boxes, start, swarm = (
+            rows["paper", s][measure].hmean for s in ("rectangles (EAST alone)", "starting ribbon", "+ swarm")
+        )
+        assert swarm > start and swarm >= boxes + gain
 
 
 def test_stroke_widths_find_both_polarities():

@@ -7,9 +7,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from flax import nnx
 from safetensors.numpy import load_file
 
-from lomt_jax.devices import RowMap, replicate
+from lomt_jax import Reader
+from lomt_jax.devices import AS_ACCELERATOR, RowMap, replicate
+from lomt_jax.nn.layers import Conv
 
 
 @pytest.mark.parametrize("count", [1, 4, 5, 17])
@@ -54,3 +57,23 @@ def test_results_equal_one_devices(on_one_device, scenes, tmp_path, devices, pro
     # Adam scales a gradient that is only rounding error up to a whole step, so a few weights differ.
     differences = np.concatenate([np.abs(weights[name] - expected_weights[name]).ravel() for name in weights])
     assert np.mean(differences > 1e-3) < 1e-3
+
+
+def test_a_cpu_that_takes_an_accelerators_branches_gives_the_same_results(lomt):
+    ran = lomt("check", "--images", 2)
+    assert ran.status == 0 and ran.out.count("| ok") == 8, ran.out + ran.err
+
+
+def test_an_accelerator_gets_large_batches_across_images_and_no_winograd(monkeypatch):
+    monkeypatch.setenv(AS_ACCELERATOR, "1")
+    assert not Conv(64, 64, 3, rngs=nnx.Rngs(0)).uses_winograd()
+    calls = []
+
+    def run(self, model, strips):
+        calls.append((self.size, len(strips)))
+        return np.zeros((len(strips), 8, len(reader.recognizer.alphabet) + 2))
+
+    monkeypatch.setattr(RowMap, "__call__", run)
+    reader = Reader.load(crop="word")
+    reader([np.eye(32, 90)] * 150)
+    assert calls == [(170, 150)]

@@ -32,6 +32,7 @@ def saved(image, kind="png", **options):
         saved(Image.fromarray(GREY).convert("LA")),
         saved(Image.fromarray(GREY.astype(np.uint16) * 257)),
         saved(Image.fromarray(GREY.astype(np.uint16) * 257), "tiff"),
+        saved(Image.fromarray(GREY.astype(np.uint16) * 257), "ppm"),
     ],
     ids=lambda source: type(source).__name__,
 )
@@ -45,6 +46,23 @@ def test_a_photo_is_turned_upright_but_a_data_sets_image_is_not(tmp_path):
     Image.fromarray(np.rot90(RGB)).save(path := tmp_path / "été à.png", exif=exif)
     np.testing.assert_array_equal(load_image(path), RGB)
     np.testing.assert_array_equal(load_image(path, upright=False), np.rot90(RGB))
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14])
+@pytest.mark.parametrize("kind", ["png", "tiff", "ppm"])
+def test_fewer_bits_in_a_16_bit_file_fill_the_range(bits, kind):
+    np.testing.assert_allclose(
+        load_image(saved(Image.fromarray(GREY.astype(np.uint16) << bits - 8), kind)), RGB, atol=1
+    )
+
+
+@pytest.mark.parametrize(("logo", "inks"), [(230, [0]), (20, [255]), (200, [0, 255])])
+def test_text_beside_a_large_logo_on_a_transparent_ground_stays_visible(logo, inks):
+    image = np.zeros((100, 300, 4), np.uint8)
+    image[5:95, 5:95] = logo, logo, logo, 255
+    for row, ink in enumerate(inks):
+        image[10 + 40 * row :][:20, 120:280:8] = ink, ink, ink, 255
+    assert all(abs(int(load_image(image)[0, 0, 0]) - ink) > 100 for ink in inks)
 
 
 @pytest.mark.parametrize("ink", [0, 255])

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
@@ -12,8 +13,10 @@ from lomt_jax import InputError, weights
 from lomt_jax.detect.east.network import East
 from lomt_jax.detect.icmn import Icmn
 from lomt_jax.nn import winograd
+from lomt_jax.nn.predictor import Predictor
 from lomt_jax.nn.resnet import BACKBONES, ResNet
 from lomt_jax.recognize.char_net import CharNet
+from lomt_jax.recognize.word_net import WordNet
 
 
 def test_winograd_equals_a_plain_convolution_with_its_gradients():
@@ -46,13 +49,35 @@ def test_resnets_have_their_published_sizes(name, published, classifier):
     assert sum(leaf.size for leaf in jax.tree.leaves(nnx.state(network))) == published - classifier
 
 
-def test_east_on_resnet50_has_a_gradient_for_every_weight():
+def test_east_on_resnet50_has_maps_of_the_right_sizes():
     graph, state = nnx.split(nnx.eval_shape(lambda: East("resnet50", rngs=nnx.Rngs(0))))
-    images = np.zeros((1, 64, 96, 3), np.uint8)
-    output = jax.eval_shape(lambda s: nnx.merge(graph, s)(images), state)
+    output = jax.eval_shape(lambda s: nnx.merge(graph, s)(np.zeros((1, 64, 96, 3), np.uint8)), state)
     assert [part.shape for part in output] == [(1, 32, 48), (1, 32, 48), (1, 16, 24, 4), (1, 16, 24)]
-    gradients = jax.eval_shape(jax.grad(lambda s: sum(p.sum() for p in nnx.merge(graph, s)(images))), state)
-    assert jax.tree.map(jnp.shape, gradients) == jax.tree.map(jnp.shape, state)
+
+
+def test_every_weight_of_an_east_with_bottlenecks_moves_its_output(monkeypatch):
+    monkeypatch.setitem(
+        BACKBONES, "small", replace(BACKBONES["resnet50"], blocks=(1, 1, 1, 1), widths=(16, 16, 32, 32))
+    )
+    rng, (graph, shapes) = (
+        np.random.default_rng(0),
+        nnx.split(nnx.eval_shape(lambda: East("small", 8, 8, rngs=nnx.Rngs(0)))),
+    )
+    state = jax.tree.map(lambda leaf: rng.normal(0.5 * (leaf.ndim == 1), 0.1, leaf.shape), shapes)
+    images = rng.integers(0, 256, (1, 64, 64, 3), np.uint8)
+    gradients = jax.jit(jax.grad(lambda s: sum(p.mean() for p in nnx.merge(graph, s)(images))))(state)
+    assert all(0 < np.abs(leaf).max() < np.inf for leaf in jax.tree.leaves(gradients))
+
+
+def test_a_predictor_equals_the_plain_network_on_inputs_of_mixed_shapes(stored):
+    network = weights.load(WordNet, stored / "words-1.safetensors")
+    assert network.alphabet.endswith("xyz'-.,&:/!?") and len(network.alphabet) == 71  # format 1 stored none
+    strips = [
+        np.random.default_rng(k).integers(0, 256, (32, width), np.uint8)
+        for k, width in enumerate((8, 16, 8, 8))
+    ]
+    for strip, found in zip(strips, Predictor(network, jnp.negative, 2 * 32 * 8, 1)(strips)):
+        np.testing.assert_allclose(found, -jax.jit(lambda x: network(x))(strip[None])[0], atol=1e-4)
 
 
 def test_the_papers_small_networks_have_its_sizes():
@@ -109,4 +134,4 @@ def test_weights_that_cannot_be_right_are_refused(tmp_path, header, value, cause
 
 def test_shipped_weights_stay_small():
     sizes = [path.stat().st_size for path in weights.shipped("east").parent.glob("*.safetensors")]
-    assert len(sizes) == 5 and max(sizes) < 15e6 and sum(sizes) < 30e6
+    assert len(sizes) == 6 and max(sizes) < 15e6 and sum(sizes) < 30e6

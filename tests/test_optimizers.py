@@ -60,10 +60,10 @@ def sphere(x, centre):
 
 @pytest.mark.parametrize("name", [name for name in optim.NAMES if name != "random"])
 def test_every_optimizer_finds_an_optimum_in_the_middle_near_a_bound_and_on_it(name):
-    # DE needs four members a dimension, or it stalls anywhere. PSO-TSA has no inertia weight, and never rests.
+    # DE needs four members a dimension. PSO-TSA has no inertia weight and never rests; chance reaches 15.
     optimizer, tolerance = (
         optim.by_name(name, 40 if name.endswith("de") else None),
-        0.3 if name == "pso_tsa" else 0.01,
+        np.array([2, 0.2, 0.01]) if name == "pso_tsa" else 0.01,
     )
 
     def run(key, centre):
@@ -82,7 +82,7 @@ def test_clipping_is_what_stuck_a_swarm_to_the_bound():
 
 
 def test_each_boundary_rule_equals_its_definition():
-    space = optim.Space(np.zeros(1), np.full(1, 10.0), np.zeros(1), np.full(1, 10.0), None)
+    space = optim.Space(*jnp.array([[0.0], [10], [0], [10]]), None)
     before, moved = jnp.array([[8.0], [1.0], [5.0]]), jnp.array([[13.0], [-2.0], [6.0]])
     rules = {"clip": [10, 0, 6], "reflect": [7, 2, 6], "midpoint": [9, 0.5, 6], "wrap": [3, 8, 6]}
     for rule, expected in rules.items():
@@ -124,8 +124,12 @@ def test_dghpso_equals_a_plain_loop_over_equations_12_to_15():
     for i in range(8):
         j = (i + shift) % 8
         mutual = (x[i] + x[j]) / 2  # Eq. 15
-        after[i] = min(after[i], x[i] + draws[0][i] * (swarms_best - mutual * 1), key=cost)  # Eq. 13
-        after[j] = min(after[j], x[j] + draws[1][j] * (swarms_best - mutual * 2), key=cost)  # Eq. 14
+        after[i] = min(
+            after[i], x[i] + np.clip(draws[0][i] * (swarms_best - mutual), -limit, limit), key=cost
+        )  # Eq. 13
+        after[j] = min(
+            after[j], x[j] + np.clip(draws[1][j] * (swarms_best - mutual * 2), -limit, limit), key=cost
+        )  # Eq. 14
     assert 0.1 < np.mean(np.abs(velocity) > 0.999 * limit) < 0.9 and (after != x).any() and (after == x).any()
     np.testing.assert_allclose(stepped.velocity, velocity, atol=1e-5)
     np.testing.assert_allclose(stepped.now.x, after, atol=1e-5)
@@ -165,35 +169,57 @@ def test_lshade_shrinks_linearly_and_spends_its_whole_budget():
     np.testing.assert_allclose(members, 54 - 50 * (spent - 54) / (2003 - 54), atol=2.5)
 
 
-def test_cma_es_learns_a_rotated_ellipsoid_at_its_published_rate_and_restarts():
+def test_cma_es_learns_a_rotated_ellipsoid_as_fast_as_the_cma_package_and_restarts():
+    cma = pytest.importorskip("cma")
     with jax.enable_x64():
         cost, bounds, args = optim.bbob.make(10, 10)
-        found = optim.minimize(
-            cost, optim.cma_es(), bounds, key=KEY, evaluations=12_000, args=args, targets=[1e-8]
+        batch, theirs = jax.jit(jax.vmap(cost, (0, None))), []
+        for seed in (1, 2, 3):
+            peer = cma.CMAEvolutionStrategy(
+                np.random.default_rng(seed).uniform(-5, 5, 10), 2.5, {"seed": seed, "verbose": -9}
+            )
+            while peer.best.f > 1e-8:
+                peer.tell(x := peer.ask(), batch(np.array(x), args).tolist())
+            theirs.append(peer.countevals)
+        run = partial(
+            optim.minimize, cost, optim.cma_es(), bounds, evaluations=12_000, args=args, targets=[1e-8]
         )
-        # The cma package takes about 4,300 evaluations, and 6,000 without the negative weights.
-        assert 3000 < found.hits[0] < 5300 and 1 <= found.history.info["restarts"][-1] <= 2
+        found = jax.vmap(lambda key: run(key=key))(jax.random.split(KEY, 9))
+        assert np.median(found.hits) < 1.2 * np.median(theirs)
+        assert set(found.history.info["restarts"][:, -1].tolist()) <= {1, 2}
 
 
-def test_lbfgs_needs_about_as_many_gradients_as_scipys():
+@pytest.mark.parametrize("lowest", [-2.0, 0.0], ids=["free", "cut off by a bound"])
+def test_lbfgs_needs_about_as_many_gradients_as_scipys(lowest):
     with jax.enable_x64():
-        for name, lowest in (("rosenbrock", -2.0), ("rosenbrock", 0.0)):  # the second cuts the optimum off
-            cost, _, args = functions.make(name, 10)
-            both, start, calls = jax.jit(jax.value_and_grad(cost)), np.full(10, 0.5), []
-            peer = optimize.minimize(
-                lambda x, f=both, a=args, calls=calls: calls.append(f(x, a)) or calls[-1],
-                start,
-                jac=True,
-                bounds=[(lowest, 2)] * 10,
-                method="L-BFGS-B",
-                tol=1e-14,
+        cost, _, args = functions.make("rosenbrock", 3)  # it has one minimum, in three dimensions
+        both, ratios = jax.jit(jax.value_and_grad(cost)), []
+        for start in np.random.default_rng(0).uniform(0, 2, (7, 3)):
+            calls = []
+
+            def counted(x, calls=calls):
+                calls.append(both(x, args))
+                return calls[-1]
+
+            least = (
+                optimize.minimize(counted, start, jac=True, bounds=[(lowest, 2)] * 3, tol=1e-14).fun + 1e-6
             )
-            needed = 1 + np.argmax([value <= peer.fun + 1e-6 for value, _ in calls])
-            options = {"evaluations": 1500, "args": args, "start": start, "targets": [peer.fun + 1e-6]}
-            assert (
-                optim.minimize(cost, optim.lbfgs(), optim.Box(lowest, 2), key=KEY, **options).hits[0]
-                < 3 * 2 * needed
+            found = optim.minimize(
+                cost,
+                optim.lbfgs(),
+                optim.Box(lowest, 2),
+                key=KEY,
+                evaluations=900,
+                args=args,
+                start=start,
+                history=300,
             )
+            assert found.value <= least
+            ratios.append(
+                (1 + np.argmax(found.history.value <= least))
+                / (1 + np.argmax([v <= least for v, _ in calls]))
+            )
+        assert np.median(ratios) < 1.5
 
 
 @pytest.mark.parametrize("function", [1, 3])
@@ -249,7 +275,9 @@ def test_pso_and_de_are_no_worse_than_their_peers(name):
     ]
     for ours, theirs in ((swarm, pyswarms), (optim.de(particles=30), scipy)):
         assert (
-            stats.mannwhitneyu(run_seeds(function, ours, 30 * steps), theirs, alternative="greater").pvalue
+            stats.mannwhitneyu(
+                run_seeds(function, ours, 30 * steps, 100), theirs, alternative="greater"
+            ).pvalue
             > 0.05
         )
 

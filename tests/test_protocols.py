@@ -3,10 +3,22 @@ import shutil
 
 import numpy as np
 import pytest
+from PIL import Image, ImageOps
 
+from lomt_jax.data.datasets import load_dataset
 from lomt_jax.data.labels import Instance
 from lomt_jax.eval.breakdown import error_causes
-from lomt_jax.eval.protocols import PROTOCOLS, deteval, icdar2003, iou, td500, tiou, total
+from lomt_jax.eval.protocols import (
+    PROTOCOLS,
+    deteval,
+    icdar2003,
+    icdar2013,
+    iou,
+    spotting,
+    td500,
+    tiou,
+    total,
+)
 from lomt_jax.eval.submissions import score
 from lomt_jax.geometry.polygons import box_corners, rotation
 
@@ -56,6 +68,63 @@ def test_deteval_gives_splits_and_merges_partial_credit():
         deteval([Instance(WORD), Instance(NEXT)], [line]),
     ):
         assert (scores.precision, scores.recall) == pytest.approx((0.8, 0.8))
+
+
+def test_deteval_merges_words_that_are_six_tenths_covered_but_matches_no_single_one_so():
+    low = box_corners(0, 0, 200, 13)
+    assert deteval([Instance(WORD), Instance(NEXT)], [low]).recall == pytest.approx(0.8)
+    assert deteval([Instance(box_corners(0, 0, 200, 20))], [low]).recall == 0
+
+
+def test_icdar2013_is_lenient_on_loose_boxes_and_merges_and_strict_on_cut_ones():
+    line = box_corners(0, 0, 200, 20)
+    assert [icdar2013([Instance(WORD)], [box_corners(0, 0, 100, h)]).recall for h in (15, 17, 48, 52)] == [
+        0,
+        1,
+        1,
+        0,
+    ]
+    assert icdar2013([Instance(WORD), Instance(NEXT)], [line]).hmean == 1
+    assert icdar2013([Instance(line)], [WORD, NEXT]).hmean == pytest.approx(0.8)
+
+
+def test_spotting_needs_the_place_and_the_text():
+    truth = [Instance(WORD, "Joe's"), Instance(NEXT, "Bar"), Instance(FAR, "&")]
+    scores = spotting(truth, [WORD, NEXT, FAR, WORD + 500], ["JOES", "Car", "x", "Bar"])
+    assert (scores.matched, scores.truths, scores.detections) == (1, 2, 3)
+
+
+def test_total_texts_y_x_order_is_recognised_and_said(lomt, tmp_path):
+    for folder, box in (("gt", FAR), ("xy", FAR), ("yx", FAR[:, ::-1])):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "img1.txt").write_text(",".join(str(int(v)) for v in box.ravel()))
+    plain, swapped = (lomt("score", tmp_path / "gt", tmp_path / name) for name in ("xy", "yx"))
+    assert plain.out == swapped.out and "H-mean 1.0" in plain.out and "y,x" in swapped.err and not plain.err
+
+
+@pytest.mark.parametrize("orientation", range(2, 9))
+def test_labels_on_a_turned_photo_score_in_either_convention(tmp_path, orientation):
+    stored, exif = np.zeros((60, 90), np.uint8), Image.Exif()
+    stored[5:15, 10:40], exif[0x0112] = 255, orientation
+    for name in ("own/test/a.png", "td500/test/a.png"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        Image.fromarray(stored).save(tmp_path / name, exif=exif)
+    upright = ImageOps.exif_transpose(Image.open(tmp_path / name))
+    box = box_corners(*upright.getbbox())
+    (tmp_path / "own/test/a.txt").write_text(",".join(map(str, box.ravel())))
+    (tmp_path / "td500/test/a.gt").write_text("0 0 10 5 30 10 0")
+    record = {"image": "a.png", "orientation": orientation, "width": upright.width, "height": upright.height}
+    (found := tmp_path / "found.jsonl").write_text(
+        json.dumps({**record, "instances": [{"polygon": box.tolist()}]})
+    )
+    for truth in ("own", "own/test", "td500", "td500/test"):
+        assert score(tmp_path / truth, found, "tiou")[0].hmean == 1, truth
+    np.testing.assert_array_equal(load_dataset(tmp_path / "own").samples[0].pixels()[..., 0], upright)
+    np.testing.assert_array_equal(load_dataset(tmp_path / "td500").samples[0].pixels()[..., 0], stored)
+    (tmp_path / "own/test/a.txt").write_text(
+        "60,5,85,5,85,15,60,15"
+    )  # past the side of a photo turned by 90°
+    assert load_dataset(tmp_path / "own").samples[0].upright == (orientation < 5)
 
 
 def test_td500_compares_level_boxes_and_angles():

@@ -3,15 +3,18 @@ import string
 from dataclasses import replace
 from itertools import groupby, product
 
+import jax
 import numpy as np
 import pytest
+from flax import nnx
 from PIL import Image
 
 from lomt_jax import InputError, Reader
 from lomt_jax.data.datasets import load_dataset
 from lomt_jax.data.synthetic import Arc, draw_text
 from lomt_jax.eval.recognition import evaluate_recognizer
-from lomt_jax.recognize.char_net import CLASSES, class_of, fitness, squared_error
+from lomt_jax.recognize.char_net import CLASSES, CharNet, class_of
+from lomt_jax.recognize.char_problem import ClassifierError, Examples, fitness
 from lomt_jax.recognize.decoding import Lexicon, best_path, word_probabilities
 from lomt_jax.recognize.hog import hog
 from lomt_jax.recognize.reader import load_recognizer
@@ -38,9 +41,25 @@ def test_hog_equals_a_plain_loop(cells, bins, signed):
     np.testing.assert_allclose(hog(image[None], cells, bins, signed)[0], expected.ravel(), atol=1e-4)
 
 
-def test_the_43_classes_and_the_fitness_of_silence():
+def test_the_43_classes():
     assert len(CLASSES) == 43 and class_of("c") == class_of("C") and class_of("a") != class_of("A")
-    assert fitness(squared_error(np.zeros((5, 43)), np.arange(5))) == 0.5
+
+
+def test_the_classifiers_fitness_and_its_gradient_equal_equations_1_to_5_and_19():
+    rng, (cost, template) = np.random.default_rng(0), ClassifierError.of(CharNet(rngs=nnx.Rngs(0)))
+    swarm = jax.tree.map(lambda leaf: rng.normal(0, 1, (3, *leaf.shape)), template)
+    examples, (hidden, output) = (
+        Examples(rng.random((50, 36)) / 3, rng.integers(43, size=50)),
+        jax.tree.leaves(swarm),
+    )
+
+    def plain(scale):
+        outputs = 1 / (1 + np.exp(-(1 / (1 + np.exp(-examples.inputs @ hidden)) @ (scale * output))))
+        return ((outputs - np.eye(43)[examples.labels]) ** 2).sum(2).mean(1)
+
+    np.testing.assert_allclose(fitness(jax.vmap(cost, (0, None))(swarm, examples)), 1 / (1 + plain(1)), 1e-5)
+    slopes = jax.tree.leaves(jax.vmap(jax.grad(cost), (0, None))(swarm, examples))[1]
+    np.testing.assert_allclose((slopes * output).sum((1, 2)), (plain(1.001) - plain(0.999)) / 0.002, 1e-3)
 
 
 def test_word_probabilities_equal_a_sum_over_every_path():

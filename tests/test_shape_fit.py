@@ -6,15 +6,16 @@ import numpy as np
 import pytest
 import shapely
 
-from lomt_jax import devices, optim
+from lomt_jax import InputError, devices, optim
 from lomt_jax.data.lettering import bundled_fonts, typeset
 from lomt_jax.data.synthetic import Arc, label_words
 from lomt_jax.detect import starts
 from lomt_jax.detect.east.nms import locality_aware_nms
 from lomt_jax.detect.patches import make_patch
-from lomt_jax.detect.proposals import Proposal
+from lomt_jax.detect.regions import Proposal
 from lomt_jax.detect.shape_costs import aggregation, exact_overlap
 from lomt_jax.detect.shape_fit import ShapeProblem, fit_shapes
+from lomt_jax.detect.shape_models import Points, Unfold
 from lomt_jax.eval.bench.shape import plain_fit, plain_outline
 from lomt_jax.geometry.polygons import box_corners, paired_ious, to_shapes
 
@@ -42,7 +43,7 @@ def proposals(labels):
     masks = [
         shapely.contains_xy(shape, x, y).reshape(200, 4, 200, 4).mean((1, 3)) for shape in to_shapes(labels)
     ]
-    return [Proposal(1.0, mask.astype(np.float32), np.zeros(2)) for mask in masks]
+    return [Proposal(1.0, mask.astype(np.float32), np.zeros(2), stride=2) for mask in masks]
 
 
 @pytest.fixture(scope="module")
@@ -92,17 +93,38 @@ def test_the_costs_gradient_equals_finite_differences(patches):
         assert np.abs(differences).min() > 1e-5
 
 
-def test_equation_3_weighs_density_and_characters_equally(labels, proposals):
-    box = box_corners(80, 170, 320, 230)
-    proposal = replace(proposals[0], quadrilateral=box)
-    start = starts.from_box(proposal)._replace(
-        characters=np.array([[120, 200], [180, 200], [220, 200], [300, 200]])
+def test_equation_3_weighs_density_and_the_characters_extents_equally(labels, proposals):
+    box, text = box_corners(80, 170, 320, 230), shapely.Polygon(labels[0])
+    proposal, candidate = replace(proposals[0], quadrilateral=box), shapely.box(150, 180, 230, 220)
+    boxes = np.array(
+        [box_corners(left, 185, left + width, 215) for left, width in ((120, 10), (160, 40), (220, 40))]
     )
-    patch, text = make_patch(proposal, start), shapely.Polygon(labels[0])
-    candidate = shapely.box(150, 180, 230, 220)
+    patch = make_patch(proposal, starts.from_box(proposal)._replace(characters=boxes))
     density = (candidate & text).area / candidate.area / (text.area / shapely.Polygon(box).area)
     local = (box_corners(*candidate.bounds) - patch.origin) @ patch.axes.T
-    assert -aggregation(local, patch) == pytest.approx(0.5 * density + 0.5 * 2 / 4, 0.03)
+    assert patch.characters_inside(local) == pytest.approx((0 + 1 + 0.25) / 3, abs=0.02)
+    assert -aggregation(local, patch) == pytest.approx(0.5 * density + 0.5 * 1.25 / 3, 0.03)
+
+
+def test_equation_3_refuses_patches_without_characters(patches):
+    with pytest.raises(InputError, match="the start gives none"):
+        fit_shapes(KEY, patches, SWARM, aggregation)
+
+
+def test_every_start_has_a_neighbourhood_and_pso_tsa_converges_in_it(patches):
+    start, swarm, chance = (
+        fit_shapes(KEY, patches, optimizer, model=Points(), evaluations=evaluations)
+        for optimizer, evaluations in ((None, 1), (optim.pso_tsa(), 420), (optim.random_search(), 420))
+    )
+    assert (swarm.costs <= start.costs + 1e-6).all() and swarm.costs.mean() < min(
+        start.costs.mean(), chance.costs.mean()
+    ) - 0.005
+
+
+def test_a_rectangle_unfolds_into_a_horseshoe(labels, proposals):
+    patches = devices.stack([make_patch(proposal, starts.from_box(proposal)) for proposal in proposals])
+    found = fit_shapes(KEY, patches, optim.pso(40, inertia=0.6), model=Unfold(), evaluations=3000)
+    assert (paired_ious(to_shapes(np.array(found.polygons)), to_shapes(labels)) > 0.75).all()
 
 
 def test_nms_averages_a_run_by_score_and_keeps_other_words():

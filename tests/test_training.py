@@ -17,12 +17,16 @@ from lomt_jax.data.labels import Instance
 from lomt_jax.data.lettering import bundled_fonts, typeset
 from lomt_jax.detect.east.boxes import RotatedBoxes
 from lomt_jax.detect.east.network import East, EastOutput
+from lomt_jax.detect.presets import WORDS
 from lomt_jax.detect.proposals import Components
 from lomt_jax.detect.scene import Maps, Scene
+from lomt_jax.eval.merging import evaluate_merging
 from lomt_jax.eval.protocols import iou
 from lomt_jax.geometry.polygons import box_corners, rotation
 from lomt_jax.nn.resnet import BACKBONES
+from lomt_jax.recognize.word_net import WordNet
 from lomt_jax.runs.checkpoints import Checkpoints
+from lomt_jax.runs.folder import locked
 from lomt_jax.train.augment import random_crop
 from lomt_jax.train.east import RECIPES, make_optimizer, starting_network, train_east
 from lomt_jax.train.east_targets import east_loss, make_targets
@@ -92,6 +96,27 @@ def test_a_resumed_run_equals_an_unbroken_one(scenes, tmp_path):
         train_east([scenes], killed, TINY)
 
 
+def test_a_run_with_other_data_is_refused_by_what_differs(scenes, tmp_path):
+    data, out = shutil.copytree(scenes, tmp_path / "data"), tmp_path / "run"
+    train_east([data], out, TINY, minutes=0)
+    (data / "scene0.txt").write_text((scenes / "scene0.txt").read_text().replace("1", "2", 1))
+    with pytest.raises(InputError, match=r"the labels of data set 1 \(data\) changed"):
+        train_east([data], out, TINY)
+    shutil.copy(scenes / "scene1.png", data / "scene0.png")
+    with pytest.raises(InputError, match="the images of data set 1"):
+        train_east([data], out, TINY)
+    with locked(out), pytest.raises(InputError, match="in use"):
+        train_east([data], out, TINY)
+
+
+def test_a_run_folder_of_format_1_resumes(lomt, scenes, stored, tmp_path):
+    out = shutil.copytree(stored / "icmn-run-1", tmp_path / "run")
+    ran = lomt("train", "icmn", "--data", scenes, "--out", out, "--steps", 20, "--real-images", 0)
+    assert "resuming at step 20" in ran.err and "cannot confirm the images" in ran.err
+    before, after = (load_file(folder / "weights.safetensors") for folder in (stored / "icmn-run-1", out))
+    jax.tree.map(np.testing.assert_array_equal, before, after)
+
+
 def test_minutes_stop_a_run_with_a_checkpoint(lomt, scenes, tmp_path):
     ran = lomt(
         "train",
@@ -139,7 +164,7 @@ def test_a_cheaper_front_learns_to_imitate_its_teacher_and_the_rest_is_kept(scen
 
 def test_a_full_disk_gives_one_line_and_leaves_the_last_checkpoint(tmp_path, capfd):
     resource = pytest.importorskip("resource")
-    checkpoints, state = Checkpoints(tmp_path, {}), list(jax.random.normal(jax.random.key(0), (20, 50_000)))
+    checkpoints, state = Checkpoints(tmp_path), list(jax.random.normal(jax.random.key(0), (20, 50_000)))
     checkpoints.save(1, state)
     capfd.readouterr()
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
@@ -150,7 +175,7 @@ def test_a_full_disk_gives_one_line_and_leaves_the_last_checkpoint(tmp_path, cap
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert not capfd.readouterr().err
-    step, restored = Checkpoints(tmp_path, {}).restore(state[::-1])
+    step, restored = Checkpoints(tmp_path).restore(state[::-1])
     assert step == 1 and np.array_equal(restored, state)
 
 
@@ -177,11 +202,13 @@ def test_data_without_a_usable_label_is_refused(tmp_path):
 
 def test_icmn_learns_from_polygons(lomt, scenes, tmp_path):
     ran = lomt("train", "icmn", "--data", scenes, "--out", tmp_path, "--steps", 1500, "--real-images", 2)
-    assert ran.status == 0 and log_of(tmp_path)[-1]["f1"] > 0.6
+    always = evaluate_merging(load_dataset(scenes, "validation"), replace(WORDS, threshold=0)).pairs.hmean
+    assert ran.status == 0 and log_of(tmp_path)[-1]["f1"] > max(0.6, always + 0.1)
     assert "geometric rule" in lomt("eval", scenes, "--merging", "--icmn", tmp_path).out
 
 
-def test_a_swarm_trains_the_character_classifier(lomt, tmp_path):
+@pytest.mark.parametrize(("recipe", "evaluations"), [("paper", 100_000), ("tuned", 10_000)])
+def test_a_swarm_trains_the_character_classifier(lomt, tmp_path, recipe, evaluations):
     for number, letter in ((11, "A"), (19, "I"), (25, "O")):
         (folder := tmp_path / "data" / f"Sample0{number}").mkdir(parents=True)
         for index, font in enumerate(bundled_fonts()):
@@ -196,9 +223,13 @@ def test_a_swarm_trains_the_character_classifier(lomt, tmp_path):
         "--particles",
         30,
         "--evaluations",
-        40_000,
+        evaluations,
+        "--recipe",
+        recipe,
     ]
-    assert lomt(*command).status == 0 and log_of(tmp_path / "run")[-1]["fitness"] > 0.55
+    assert lomt(*command).status == 0
+    # Of three classes, a constant answer gets a third right, at a fitness of 0.6.
+    assert log_of(tmp_path / "run")[-1]["fitness"] > 0.8 < log_of(tmp_path / "run")[-1]["training_accuracy"]
     assert lomt(*command).status == 0 and len(log_of(tmp_path / "run")) == 1
     reader = Reader.load("paper", crop="char", weights=tmp_path / "run")
     held_out = load_dataset(tmp_path / "data", "validation").samples
@@ -210,3 +241,15 @@ def test_the_word_reader_trains_on_from_the_shipped_weights(lomt, scenes, tmp_pa
     assert lomt("train", "words", "--data", scenes, "--out", tmp_path, "--steps", 1, "--batch", 8).status == 0
     (entry,) = log_of(tmp_path)
     assert 0 < entry["ctc"] < 1.5 and entry["word_accuracy"] > 0.5
+    before, after = load_file(weights.shipped("words")), load_file(tmp_path / "weights.safetensors")
+    assert (before["symbols.kernel"] != after["symbols.kernel"]).any()
+
+
+def test_the_word_reader_learns_a_users_alphabet_and_says_what_it_left_out(lomt, scenes, tmp_path):
+    (tmp_path / "alphabet.txt").write_text("0123456789\nΩЖ\n", "utf-8")
+    options = ["--alphabet", tmp_path / "alphabet.txt", "--steps", 1, "--batch", 8]
+    ran = lomt("train", "words", "--data", scenes, "--out", tmp_path / "run", *options)
+    assert re.search(r"left out \d+ of \d+ labels, .* lacks 'ABC", ran.err)
+    assert weights.load(WordNet, tmp_path / "run").alphabet == "0123456789ΩЖ"
+    reader = Reader.load(crop="word", weights=tmp_path / "run")
+    assert reader(typeset("4072", bundled_fonts()[0]).ink[14:56, 14:-14]).texts == ["4072"]

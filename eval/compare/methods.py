@@ -40,7 +40,7 @@ class Method:
         return unoptimized() if self.name == "start" else optim.by_name(self.name)
 
     def sweep(self, problem: Problem) -> Sweep:
-        """A user's choices stand: only their own class's sweep applies, to settings left at their defaults."""
+        """A user's choices stand: only their own class's sweep applies, to settings at their defaults."""
         sweep = dict(getattr(self.optimizer, "sweep", {}))
         if not self.is_ours:
             owner = next((kind for kind in type(self.optimizer).__mro__ if "sweep" in vars(kind)), Method)

@@ -28,6 +28,18 @@ def class_of(character: str) -> int | None:
     return CLASSES.index(character if character in CLASSES else character.upper())
 
 
+def sigmoid(x: Array) -> Array:
+    """XLA's tanh is quicker on a CPU than its exponential and a division."""
+    return 0.5 + 0.5 * jnp.tanh(0.5 * x)
+
+
+def logits_of(kernels: list[Array], x: Float[Array, "inputs batch"]) -> Float[Array, "43 batch"]:
+    """With the examples along the last axis, which a CPU then vectorizes."""
+    for kernel in kernels[:-1]:
+        x = jax.lax.optimization_barrier(sigmoid(kernel @ x))
+    return kernels[-1] @ x
+
+
 class CharNet(nnx.Module):
     """By default Eq. 1–5, which have no biases and so 790 weights.
 
@@ -57,13 +69,14 @@ class CharNet(nnx.Module):
         """The part that training leaves fixed."""
         return features if self.projection is None else self.projection(features)
 
+    def columns(
+        self, inputs: Float[Array, "batch inputs"]
+    ) -> tuple[list[Array], Float[Array, "inputs batch"]]:
+        """The kernels and inputs for `logits_of`."""
+        return [layer.kernel[...].T for layer in (self.hidden, self.output) if layer is not None], inputs.T
+
     def logits(self, inputs: Float[Array, "batch inputs"]) -> Float[Array, "43 batch"]:
-        """With the examples along the last axis, which a CPU then vectorizes; the barrier keeps it so."""
-        layers = [layer.kernel[...].T for layer in (self.hidden, self.output) if layer is not None]
-        x, (*hidden, output) = jax.lax.optimization_barrier((inputs.T, layers))
-        for kernel in hidden:
-            x = nnx.sigmoid(kernel @ x)
-        return output @ x
+        return logits_of(*self.columns(inputs))
 
     def __call__(self, features: Float[Array, "batch features"]) -> Float[Array, "batch 43"]:
         return (nnx.softmax if self.softmax else nnx.sigmoid)(self.logits(self.inputs(features)).T)

@@ -1,6 +1,6 @@
 """Training the character classifier, as a problem for any optimizer."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,12 +10,12 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
-from lomt_jax import optim
+from lomt_jax import devices, optim
 from lomt_jax.data.crops import LabelledCrop, labelled_crops
 from lomt_jax.data.images import Grey
 from lomt_jax.data.labels import Dataset
 from lomt_jax.errors import InputError
-from lomt_jax.recognize.char_net import CLASSES, class_of
+from lomt_jax.recognize.char_net import CLASSES, CharNet, class_of, logits_of, sigmoid
 
 SAMPLES_PER_CLASS = 10  # Table 3's 430
 STARTING_WEIGHTS = optim.Box(-1.0, 1.0)  # §3.2
@@ -37,6 +37,13 @@ def fitness(error: Any) -> Any:
     return 1 / (1 + error)
 
 
+def _one_at_a_time(function: Callable) -> Callable:
+    """Under `vmap`, a loop: one particle's activations stay in a core's cache, and a swarm's do not."""
+    looped = jax.custom_jvp(jax.custom_batching.sequential_vmap(function))
+    looped.defjvp(lambda primals, tangents: jax.jvp(function, primals, tangents))
+    return looped
+
+
 @dataclass(frozen=True)
 class ClassifierError:
     """The error of a Flax module that has `logits` and `softmax`, as a function of its weights."""
@@ -53,11 +60,17 @@ class ClassifierError:
 
     def __call__(self, weights: Any, examples: Examples) -> Float[Array, ""]:
         network: Any = nnx.merge(self.graph, weights)
-        logits, wanted = network.logits(examples.inputs), examples.labels == jnp.arange(len(CLASSES))[:, None]
-        wanted = jax.lax.optimization_barrier(wanted.astype(logits.dtype))  # made once, not for each particle
-        if network.softmax:
-            return (jax.nn.logsumexp(logits, 0).sum() - jnp.sum(logits * wanted)) / logits.shape[1]
-        return squared_error(nnx.sigmoid(logits), wanted)
+        wanted = jnp.float32(examples.labels == jnp.arange(len(CLASSES))[:, None])
+
+        def error(logits: Array, wanted: Array) -> Float[Array, ""]:
+            if network.softmax:
+                return (jax.nn.logsumexp(logits, 0).sum() - jnp.sum(logits * wanted)) / logits.shape[1]
+            return squared_error(sigmoid(logits), wanted)
+
+        if devices.has_accelerator() or not isinstance(network, CharNet):
+            return error(network.logits(examples.inputs), wanted)
+        in_turn = _one_at_a_time(lambda kernels, x, wanted: error(logits_of(kernels, x), wanted))
+        return in_turn(*jax.lax.optimization_barrier((*network.columns(examples.inputs), wanted)))
 
     def accuracy(self, weights: Any, examples: Examples) -> float:
         network: Any = nnx.merge(self.graph, weights)

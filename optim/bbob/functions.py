@@ -131,9 +131,8 @@ def bent_cigar(x: Vector, at: Instance) -> Value:
 
 def sharp_ridge(x: Vector, at: Instance) -> Value:
     squares = _twice_rotated(10, x - at.optimum, at) ** 2
-    along = max(1, len(x) / 40)  # past 40 dimensions, the ridge has more than one
-    ridge = int(np.ceil(along))
-    return squares[:ridge].sum() / along + 100 * _power(squares[ridge:].sum() / along, 0.5)
+    along = -(-len(x) // 40)  # past 40 dimensions, the ridge has more than one
+    return squares[:along].sum() / along + 100 * _power(squares[along:].sum() / along, 0.5)
 
 
 def different_powers(x: Vector, at: Instance) -> Value:
