@@ -78,17 +78,13 @@ def _fit(truth: list[Instance], found: list[Instance]) -> float:
     return float(ious(*shapes).max(0, initial=0).sum())
 
 
-def _in_xy_order(samples: dict[str, Sample], found: dict[str, Found]) -> dict[str, Found]:
+def _in_xy_order(samples: dict[str, Sample], found: dict[str, list[Instance]]) -> dict[str, list[Instance]]:
     """Total-Text's official submissions list y before x, and nothing in a file says so."""
-    swapped = {
-        key: one._replace(instances=[replace(i, polygon=i.polygon[:, ::-1]) for i in one.instances])
-        for key, one in found.items()
-    }
+    swapped = {key: [replace(i, polygon=i.polygon[:, ::-1]) for i in own] for key, own in found.items()}
     as_given, as_swapped = (
-        sum(_fit(samples[key].instances, one.instances) for key, one in version.items())
-        for version in (found, swapped)
+        sum(_fit(samples[key].instances, own) for key, own in version.items()) for version in (found, swapped)
     )
-    if as_swapped <= max(2 * as_given, CLEAR_FIT * sum(len(one.instances) for one in found.values())):
+    if as_swapped <= max(2 * as_given, CLEAR_FIT * sum(map(len, found.values()))):
         return found
     messages.print("the detections fit the labels only as y,x, which is Total-Text's order, and were read so")
     return swapped
@@ -122,10 +118,8 @@ def score(
     if every and not found:
         raise InputError(f"{detections}: no image, such as {next(iter(every))}, has labels in {truth}")
     skipped += Counter({"image with detections but no labels": len(every) - len(found)})
-    found = _in_xy_order(samples, found)
-    pairs = [
-        (s.instances, _in_labels_frame(s, found[key]) if key in found else []) for key, s in samples.items()
-    ]
+    framed = _in_xy_order(samples, {key: _in_labels_frame(samples[key], one) for key, one in found.items()})
+    pairs = [(sample.instances, framed.get(key, [])) for key, sample in samples.items()]
     if protocol != "spotting":
         return total(PROTOCOLS[protocol](labels, [i.polygon for i in own]) for labels, own in pairs), skipped
     for side, name in enumerate((truth, detections)):

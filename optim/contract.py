@@ -1,9 +1,8 @@
 """The contract test, for our optimizers and for yours."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 from typing import Any
 
 import jax
@@ -68,9 +67,19 @@ def _rule(name: str) -> Iterator[None]:
         raise ContractError(f'breaks the rule "{name}": {kind}{str(error).partition(chr(10))[0]}') from error
 
 
-def _note(rows: list, x: np.ndarray, counted: np.ndarray) -> None:
-    if counted:
-        rows.append(x)
+def _spy(rows: list[np.ndarray]) -> Callable[[Vector, Bool[Array, ""]], Any]:
+    """Adds the counted rows to a list. A plain callback under `vmap` would be compiled once for each row."""
+
+    @jax.custom_batching.custom_vmap
+    def note(x: Array, counted: Array) -> tuple:
+        jax.debug.callback(lambda x, counted: rows.extend(np.asarray(x)[np.asarray(counted)]), x, counted)
+        return ()
+
+    @note.def_vmap
+    def _(size: int, batched: list[bool], *values: Array) -> tuple:
+        return note(*(v if b else jnp.broadcast_to(v, (size, *v.shape)) for v, b in zip(values, batched))), ()
+
+    return lambda x, counted: note(jax.lax.stop_gradient(x), counted)
 
 
 def _expect(holds: Any, otherwise: str) -> None:
@@ -93,7 +102,7 @@ def check_contract(optimizer: Optimizer, *, dimensions: int = 4, evaluations: in
 
     @watched.defjvp
     def _(primals: tuple, tangents: tuple) -> tuple[Vector, Vector]:
-        jax.debug.callback(partial(_note, differentiated), *primals)
+        _spy(differentiated)(*primals)
         return primals[0], tangents[0]
 
     def rim(x: Vector, hole: Float[Array, ""]) -> Float[Array, ""]:
@@ -102,7 +111,7 @@ def check_contract(optimizer: Optimizer, *, dimensions: int = 4, evaluations: in
 
     def spied(x: Vector, hole: Float[Array, ""], counted: Bool[Array, ""]) -> Float[Array, ""]:
         traces.append(None)
-        jax.debug.callback(partial(_note, seen), x, counted)
+        _spy(seen)(x, counted)
         return rim(watched(x, counted), hole)
 
     def run(seed: int, hole: float = 0.0, which: Optimizer = optimizer) -> tuple[Result, np.ndarray]:

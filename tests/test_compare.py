@@ -125,7 +125,7 @@ def test_a_batch_of_hybrids_evaluates_only_what_it_counts():
 
 @pytest.fixture
 def made(monkeypatch):
-    """Every run that is really made, as (the optimizer's class, the seed). Figures are left out, for speed."""
+    """Every run that is really made, as its optimizer's class and its seed. Figures are left out."""
     runs, call = [], Runner.__call__
 
     def counted(self, problem, todo):

@@ -164,7 +164,8 @@ def test_a_stream_hands_on_a_bad_files_error_in_its_place(detector, sign, tmp_pa
     sources = [sign[0], tmp_path / "absent.png", blank()]
     first, error, last = detector.stream(sources, keep_going=True)
     assert (len(first), len(last)) == (4, 0) and isinstance(error, InputError) and "absent.png" in str(error)
-    assert len(next(stream := detector.stream(sources))) == 4
+    stream = detector.stream(sources)
+    assert len(next(stream)) == 4
     with pytest.raises(InputError, match="absent"):
         next(stream)
 

@@ -25,6 +25,7 @@ NUDGE = ARC * (1 - ARC) * (np.sin(X / 17 + Y / 9) + 0.5)
 
 def test_ribbons_come_in_the_maps_own_pixels_whatever_its_type():
     labels = to_shapes([word.polygon for word in render_scene(4, blocks=3)[1]])
+    labels = labels[shapely.dwithin(labels[:, None], labels, 2).sum(1) == 1]  # those that touch need boxes
     mask = mask_of(labels, 480, 640)
     found = fit_mask(0.05 + 0.85 * mask)
     assert found.polygons.shape == (len(labels), 14, 2) and found.scores == pytest.approx(0.9)

@@ -87,8 +87,8 @@ def test_each_boundary_rule_equals_its_definition():
     rules = {"clip": [10, 0, 6], "reflect": [7, 2, 6], "midpoint": [9, 0.5, 6], "wrap": [3, 8, 6]}
     for rule, expected in rules.items():
         assert space.confine(KEY, moved, before, rule).ravel().tolist() == expected
-    drawn = space.confine(KEY, jnp.tile(moved, (300, 1)), jnp.tile(before, (300, 1)), "random").reshape(
-        300, 3
+    drawn = space.confine(KEY, jnp.tile(moved, (3000, 1)), jnp.tile(before, (3000, 1)), "random").reshape(
+        -1, 3
     )
     assert (drawn[:, 2] == 6).all() and stats.kstest(drawn[:, :2].ravel() / 10, "uniform").pvalue > 0.01
 

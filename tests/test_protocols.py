@@ -84,7 +84,9 @@ def test_icdar2013_is_lenient_on_loose_boxes_and_merges_and_strict_on_cut_ones()
         1,
         0,
     ]
-    assert icdar2013([Instance(WORD), Instance(NEXT)], [line]).hmean == 1
+    assert (
+        icdar2013([Instance(WORD + (100 * k, 0)) for k in range(3)], [box_corners(0, 0, 300, 20)]).hmean == 1
+    )
     assert icdar2013([Instance(line)], [WORD, NEXT]).hmean == pytest.approx(0.8)
 
 

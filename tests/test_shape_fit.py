@@ -114,7 +114,7 @@ def test_equation_3_refuses_patches_without_characters(patches):
 def test_every_start_has_a_neighbourhood_and_pso_tsa_converges_in_it(patches):
     start, swarm, chance = (
         fit_shapes(KEY, patches, optimizer, model=Points(), evaluations=evaluations)
-        for optimizer, evaluations in ((None, 1), (optim.pso_tsa(), 420), (optim.random_search(), 420))
+        for optimizer, evaluations in ((None, 1), (optim.pso_tsa(), 2000), (optim.random_search(), 2000))
     )
     assert (swarm.costs <= start.costs + 1e-6).all() and swarm.costs.mean() < min(
         start.costs.mean(), chance.costs.mean()

@@ -96,7 +96,9 @@ def _fit_shapes(
     smooth = replace(problem, cost=overlap) if problem.cost is exact_overlap else problem
 
     def fit(patch: Patch) -> ShapeFit:
-        x, spent, fixed = jnp.asarray(problem.start), jnp.int32(1), jax.lax.stop_gradient(patch)
+        fixed = jax.lax.stop_gradient(patch)
+        # Made from the patch, since JAX mishandles a custom derivative whose result `vmap` does not batch.
+        x, spent = problem.start + 0 * fixed.curved, jnp.int32(1)
         if optimizer is not None:
             found = problem.search(
                 jax.lax.stop_gradient(optimizer),

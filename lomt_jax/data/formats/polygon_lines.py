@@ -17,8 +17,8 @@ from lomt_jax.geometry.types import Polygon
 QUADRILATERAL = 8  # coordinates
 _SCRIPT = re.compile(r"(?:Arabic|Latin|Chinese|Japanese|Korean|Bangla|Hindi|Symbols|Mixed|None),")
 _LEVEL_BOX = re.compile(rf"((?:{NUMBER}[,\s]+){{4}})\"(.*)\"")
-_DIGITS_AND_COMMAS = re.compile(r"[-+]?\d+(?:,\d+)+(?:\.\d+)?\D*")
-_WRITTEN_NUMBER = re.compile(r"[-+]?(?:\d{1,3}(?:,\d{2,3}){1,2}(?:\.\d+)?|\d+,\d\d?)\D*")
+_DIGITS_AND_COMMAS = re.compile(r"[-+]?\d+(?:,\d+)+(?:\.\d+)?[^\d,]*")
+_WRITTEN_NUMBER = re.compile(r"[-+]?(?:\d{1,3}(?:,\d{2,3}){1,2}(?:\.\d+)?|\d+,\d\d?)[^\d,]*")
 
 
 class Habits(NamedTuple):
