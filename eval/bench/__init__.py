@@ -7,7 +7,7 @@ from pathlib import Path
 from lomt_jax.data.datasets import load_dataset
 from lomt_jax.data.labels import Dataset
 from lomt_jax.errors import choose
-from lomt_jax.eval.bench import campaign, commands, optimizers, pipeline, shape
+from lomt_jax.eval.bench import baselines, campaign, commands, optimizers, pipeline, shape
 from lomt_jax.eval.bench.timing import Row
 from lomt_jax.eval.compare.shape import rendered_dataset
 from lomt_jax.runs.console import messages
@@ -26,6 +26,7 @@ WITHOUT_DATA: dict[str, Callable[[], Iterator[Row]]] = {
     "optim": optimizers.generations,
     "grouping": optimizers.grouping,
     "cma": optimizers.cma_generations,
+    "baselines": baselines.baselines,
     "campaign": campaign.campaign,
 }
 SUITES = {**ON_IMAGES, **WITHOUT_DATA}

@@ -1,5 +1,6 @@
 """DGHPSO §2.3: stroke regions filtered to letters, linked into lines, and split into words."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from jaxtyping import Bool, Float, Int
 from lomt_jax.data.images import Grey, Pixels, resize, to_grey
 from lomt_jax.detect.regions import Proposal
 from lomt_jax.detect.scene import Scene
+from lomt_jax.detect.strokes import scoring
 from lomt_jax.detect.strokes.widths import Edges, join_strokes, stroke_widths
 from lomt_jax.geometry.polygons import box_corners
 
@@ -86,25 +88,26 @@ def _around(boxes: Boxes) -> Float[np.ndarray, "4"]:
 
 @dataclass(frozen=True)
 class StrokeWords:
-    """The paper gives the height limits only. The rest were chosen on ICDAR 2003's training scenes."""
+    """The paper limits only the heights. These limits were chosen on ICDAR 2003's training scenes."""
 
     edge_threshold: float = 45
     tolerance: float = 1.4  # between a ray's two gradients
-    heights: tuple[float, float] = (10, 300)
+    heights: tuple[float, float] = (10, 450)
     max_spread: float = 0.6
     max_aspect: float = 4
     max_slenderness: float = 22  # height over stroke width
     min_fill: float = 0.15
     min_contrast: float = 10
-    height_ratio: float = 1.7
-    stroke_ratio: float = 1.6
-    colour_distance: float = 55
-    max_gap: float = 1.0  # between linked letters, in heights
-    misalignment: float = 0.15  # of their tops or their bottoms, in heights
-    word_gap: tuple[float, float] = (1.8, 0.22)  # a × the line's median gap + b × its height
-    clear: tuple[float, float] = (80, 40)  # the contrast and height from which a letter counts fully
-    min_share: float = 0.35  # of the best line's evidence, which a line needs
-    evidence_range: tuple[float, float] = (0.3, 2.0)  # but never less, or more, than this
+    height_ratio: float = 2.0
+    stroke_ratio: float = 2.0
+    colour_distance: float = 65
+    max_gap: float = 1.4  # between linked letters, in heights
+    misalignment: float = 0.2  # of their tops or their bottoms, in heights
+    word_gap: tuple[float, float] = (1.8, 0.25)  # a × the line's median gap + b × its height
+    padding: float = 0.015  # around a word, in its heights
+    min_evidence: float = 0.1
+    min_share: float = 0.65  # of the best line's score, which a line needs
+    score_range: tuple[float, float] = (0.15, 0.45)  # but never less, or more, than this
 
     def regions(self, pixels: Pixels) -> list[Regions]:
         """For dark text, and for light."""
@@ -151,44 +154,61 @@ class StrokeWords:
         )
         return [letters(line == k) for k in np.flatnonzero(np.bincount(line, minlength=count) > 1)]
 
-    def evidence(self, line: Regions) -> float:
-        """Letters count for more when sharp, closed, even in stroke and not mere bars, as a fence's are."""
-        width, height = line.size
-        is_bar = (width < 1.8 * line.stroke + 2) | (line.area > 0.75 * (width - 2) * (height - 2))
-        sharpness = np.minimum(line.contrast / self.clear[0], 1) * np.minimum(height / self.clear[1], 1)
-        shape = np.sqrt(line.enclosure) * (1 - line.spread)
-        return float(np.sum(sharpness * shape * np.where(is_bar, 0.25, 1)))
-
-    def words(self, line: Regions) -> list[Boxes]:
+    def word_boxes(self, line: Regions) -> list[Float[np.ndarray, "4 2"]]:
         gaps = line.boxes[1:, 0] - np.maximum.accumulate(line.boxes[:-1, 2])
         wide = gaps > self.word_gap[0] * max(np.median(gaps), 0) + self.word_gap[1] * np.median(line.size[1])
-        return np.split(line.boxes, np.flatnonzero(wide) + 1)
+        boxes = map(_around, np.split(line.boxes, np.flatnonzero(wide) + 1))
+        return [
+            box_corners(*box + self.padding * (box[3] - box[1]) * np.array([-1, -1, 1, 1])) for box in boxes
+        ]
 
-    def from_regions(self, found: list[Regions]) -> list[tuple[float, Boxes]]:
-        """Each word's score and letters."""
-        lines = [line for regions in found for line in self.lines(self.letters(regions))]
-        evidence = np.array([self.evidence(line) for line in lines])
+    def candidates(self, pixels: Pixels) -> tuple[list[Regions], list[dict[str, float]]]:
+        """The lines of every view, with their traits."""
+        lines = []
+        for factor, view in _views(pixels):
+            for found in self.regions(view):
+                scaled = found._replace(
+                    boxes=factor * found.boxes, area=factor**2 * found.area, stroke=factor * found.stroke
+                )
+                lines += [
+                    line
+                    for line in self.lines(self.letters(scaled))
+                    if scoring.evidence(line) > self.min_evidence
+                ]
         boxes = np.reshape([_around(line.boxes) for line in lines], (-1, 4))
-        enough = np.clip(self.min_share * evidence.max(initial=0), *self.evidence_range)
-        kept: list[int] = []
-        # The gaps between letters are strokes of the other polarity, so only the best of a pile stays.
-        for index in np.argsort(-evidence)[: np.count_nonzero(evidence > enough)]:
-            own, others = boxes[[index]], boxes[kept]
-            if (_shared_area(own, others) < 0.5 * np.minimum(_area(own), _area(others))).all():
-                kept.append(index)
-        return [(1 - np.exp(-evidence[k] / 2), word) for k in kept for word in self.words(lines[k])]
+        i, j = _touching(boxes, boxes)
+        shared = _shared_area(boxes[i], boxes[j])
+        repeated = set(i[(i != j) & (shared > 0.7 * (_area(boxes[i]) + _area(boxes[j]) - shared))].tolist())
+        return lines, [scoring.traits(line, index in repeated) for index, line in enumerate(lines)]
 
     def __call__(self, scene: Scene) -> list[Proposal]:
         if min(scene.pixels.shape[:2]) < self.heights[0]:
             return []
-        # At half the size, blurred edges close and thick strokes come within a ray's reach.
-        half = cv2.resize(scene.pixels, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-        coarse = [
-            r._replace(boxes=2 * r.boxes, area=4 * r.area, stroke=2 * r.stroke) for r in self.regions(half)
-        ]
-        words = self.from_regions(self.regions(scene.pixels) + coarse)
+        lines, traits = self.candidates(scene.pixels)
+        scores, boxes = scoring.scores(traits), np.reshape([_around(line.boxes) for line in lines], (-1, 4))
+        enough = np.clip(self.min_share * scores.max(initial=0), *self.score_range)
+        kept: list[int] = []
+        # The gaps between letters are strokes of the other polarity, so only the best of a pile stays.
+        for index in np.argsort(-scores)[: np.count_nonzero(scores > enough)]:
+            own, others = boxes[[index]], boxes[kept]
+            if (_shared_area(own, others) < 0.5 * np.minimum(_area(own), _area(others))).all():
+                kept.append(index)
         no_mask, origin = np.zeros((1, 1), np.float32), np.zeros(2)
-        return [Proposal(score, no_mask, origin, box_corners(*_around(letters))) for score, letters in words]
+        return [Proposal(scores[k], no_mask, origin, box) for k in kept for box in self.word_boxes(lines[k])]
+
+
+def _views(pixels: Pixels) -> Iterator[tuple[int, Pixels]]:
+    """Each with the factor that it was shrunk by.
+
+    In a smaller one, blurred edges close and thick strokes come within a ray's reach. In the colour
+    differences, letters show that are as bright as their ground.
+    """
+    half, quarter = (
+        cv2.resize(pixels, None, fx=share, fy=share, interpolation=cv2.INTER_AREA) for share in (0.5, 0.25)
+    )
+    yield from ((1, pixels), (2, half), (4, quarter))
+    for channel in cv2.split(cv2.cvtColor(half, cv2.COLOR_RGB2YCrCb))[1:]:
+        yield 2, cv2.cvtColor(cv2.addWeighted(channel, 2, channel, 0, -128), cv2.COLOR_GRAY2RGB)
 
 
 def characters_of_word(crop: Grey) -> list[Grey]:
@@ -197,7 +217,7 @@ def characters_of_word(crop: Grey) -> list[Grey]:
     grey = np.pad(cv2.normalize(scaled, scaled, 0, 255, cv2.NORM_MINMAX), 8, mode="edge")
     finder = replace(StrokeWords(), heights=(18, 300))
     letters = max(
-        map(finder.letters, finder.regions(cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB))), key=finder.evidence
+        map(finder.letters, finder.regions(cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB))), key=scoring.evidence
     )
     boxes = letters.boxes[np.argsort(letters.boxes[:, 0])].astype(int)
     return [grey[top - 1 : bottom + 1, left - 1 : right + 1] for left, top, right, bottom in boxes]
