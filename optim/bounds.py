@@ -37,9 +37,7 @@ class Region(NamedTuple):
     def flatten(self) -> tuple[Space, Callable[[Vector], Any]]:
         """The flat space, and the function that turns a row back into a candidate."""
         space = Space(*(None if part is None else ravel_pytree(part)[0] for part in self))  # type: ignore[arg-type]
-        # Traced bounds could not be checked.
-        lower = jnp.where(space.lower <= space.upper, space.lower, jnp.nan)
-        return space._replace(lower=lower), ravel_pytree(self.lower)[1]
+        return space, ravel_pytree(self.lower)[1]
 
 
 def region_of(bounds: Any, start_range: Any = None, start: Any = None, widths: Any = None) -> Region:

@@ -57,14 +57,19 @@ class Evaluator:
         )
         self._cost, self._space, self._key, self._targets, self._budget = cost, space, key, targets, budget
 
-    def __call__(self, x: Positions, active: Mask | None = None) -> Values:
-        """The cost of each row. NaN and infinite costs, and rows that are not `active`, give +inf."""
+    def __call__(self, x: Positions, active: Mask | None = None, *, is_inside: bool = False) -> Values:
+        """The cost of each row. NaN and infinite costs, and rows that are not `active`, give +inf.
+
+        Rows are clipped to the bounds first, unless `is_inside` promises that they have been.
+        """
         x, live = self._admitted(x, active, 1)
+        x = x if is_inside else self._space.clip(x)
         return self._record(x, self._over_rows(self._cost, x, live), live, 1)
 
     def with_gradient(self, x: Positions, active: Mask | None = None) -> tuple[Values, Positions]:
         """Costs and gradients. A gradient that is not finite comes back as zero."""
         x, live = self._admitted(x, active, GRADIENT_COST)
+        x = self._space.clip(x)
         values, gradients = self._over_rows(jax.value_and_grad(self._cost), x, live)
         known = jnp.isfinite(gradients) & (True if live is None else live[:, None])
         return self._record(x, values, live, GRADIENT_COST), jnp.where(known, gradients, 0)
@@ -92,7 +97,7 @@ class Evaluator:
         if self._budget is not None:
             active = jnp.ones(len(x), bool) if active is None else active
             active &= self._counts_after(len(x), active, price) <= self._budget
-        return self._space.clip(x.astype(self._space.lower.dtype)), active
+        return x.astype(self._space.lower.dtype), active
 
     def _over_rows(self, function: Callable, x: Positions, live: Mask | None) -> Any:
         key = jax.random.fold_in(self._key, self.demand.evaluations)

@@ -11,8 +11,8 @@ from jaxtyping import Array, PRNGKeyArray, PyTree
 from lomt_jax.errors import InputError, choose
 from lomt_jax.optim.evaluator import Evaluator
 from lomt_jax.optim.interface import Progress, Sweep, optimizer, require_particles, static
-from lomt_jax.optim.population import Population, two_uniforms_like, uniform_like
-from lomt_jax.optim.space import BOUNDARIES, Positions, Space
+from lomt_jax.optim.population import Population, computed_once, two_uniforms_like, uniform_like
+from lomt_jax.optim.space import Positions, Space, clamp
 
 # The longest step, in starting ranges: each of D coordinates moves by at most this over √D. A swarm at
 # c1 = c2 = 2 runs at its limit, and one fixed for each coordinate would scatter a large network's weights.
@@ -44,7 +44,7 @@ class Swarm(NamedTuple):
         if max_speed is None:
             return step
         limit = max_speed / self.space.dimensions**0.5 * self.space.span
-        return jnp.clip(step, -limit, limit)
+        return clamp(step, -limit, limit)
 
     def move(
         self,
@@ -55,11 +55,14 @@ class Swarm(NamedTuple):
         boundary: str = "reflect",
     ) -> "Swarm":
         """Step, evaluate and keep the personal bests."""
-        velocity = self.limited(velocity, max_speed)
-        aim = self.now.x + velocity
-        now = Population.of(self.space.confine(key, aim, self.now.x, boundary), evaluate)
-        velocity = jnp.where(self.space.clip(aim) == aim, velocity, BOUNDARIES[boundary] * velocity)
-        return Swarm(self.space, now, velocity, self.personal.improved_by(now))
+        x, velocity = self.now.x, self.limited(velocity, max_speed)
+        # The step that is really taken becomes the velocity, so a bound slows what runs into it.
+        step = velocity + (self.space.confine(key, x + velocity, x, boundary) - (x + velocity))
+        x = computed_once(self.space.clip(x + step))
+        now = Population(x, evaluate(x, is_inside=True))
+        return Swarm(
+            self.space, now, velocity if boundary == "wrap" else step, self.personal.improved_by(now)
+        )
 
     def best_neighbours(self, topology: str) -> Positions:
         """The best position that each particle knows of: the swarm's, or its own and its neighbours'."""
@@ -67,7 +70,7 @@ class Swarm(NamedTuple):
         row = round(size**0.5)  # of the lattice, which is wound round a torus
         steps = {"global": (), "ring": (1, -1), "von_neumann": (1, -1, row, -row)}
         if not choose("topology", topology, steps):
-            return self.personal.best
+            return computed_once(self.personal.best)
         known = (np.arange(size)[:, None] + (0, *steps[topology])) % size
         return self.personal.x[jnp.asarray(known)[np.arange(size), self.personal.values[known].argmin(1)]]
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Int, PRNGKeyArray
 
 from lomt_jax.optim.evaluator import Evaluator
@@ -40,13 +41,25 @@ def fitness_of(values: Values) -> Values:
     return jnp.where(values >= 0, 1 / (1 + values), 1 - values)
 
 
+def computed_once(x: Array) -> Array:
+    """A finite x. XLA repeats cheap arithmetic for each use, even across a barrier, but never a division."""
+    return jax.lax.div(x, 1 + jax.lax.optimization_barrier(jnp.zeros((), x.dtype)) * x)
+
+
 def uniform_like(key: PRNGKeyArray, x: Array, low: float = 0, high: float = 1) -> Array:
     return jax.random.uniform(key, x.shape, x.dtype, low, high)
 
 
 def two_uniforms_like(key: PRNGKeyArray, x: Array) -> tuple[Array, Array]:
-    """Two independent draws of 16 bits for the price of one."""
-    bits = jax.random.bits(key, x.shape, jnp.uint32)
+    """Two draws of 16 bits for each coordinate, at a quarter of the price of one whole draw.
+
+    This is tabulation hashing: a random word for the row and one for the column, scrambled together.
+    """
+    rows, columns = (
+        computed_once(jax.random.bits(k, (n,), jnp.uint32)) for k, n in zip(jax.random.split(key), x.shape)
+    )
+    bits = (rows[:, None] ^ columns) * np.uint32(0x9E3779B1)
+    bits ^= bits >> 16
     first, second = (
         (half.astype(jnp.int32) * 2.0**-16).astype(x.dtype) for half in (bits >> 16, bits & 0xFFFF)
     )

@@ -245,7 +245,11 @@ def _advance(
     state = jax.lax.while_loop(
         lambda state: ~search.done(state) & (state.ledger.evaluations - begun_at < chunk), search.next, state
     )
-    best = state.ledger
+    # Bounds that were traced could not be checked.
+    best, are_sound = state.ledger, (search.space.lower <= search.space.upper).all()
+    best = best._replace(
+        x=jnp.where(are_sound, best.x, jnp.nan), value=jnp.where(are_sound, best.value, jnp.nan)
+    )
     return Result(
         search.unflatten(best.x), best.value, best.evaluations, state.history, search.done(state), state
     )

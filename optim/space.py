@@ -12,8 +12,13 @@ Vector = Float[Array, "dimensions"]
 Positions = Float[Array, "particles dimensions"]
 Values = Float[Array, "particles"]
 
-# Each rule for a coordinate that crosses a bound, with the share of its velocity that a particle keeps.
-BOUNDARIES = {"reflect": -0.5, "midpoint": 0.0, "random": 0.0, "wrap": 1.0, "clip": 0.0}
+BOUNDARIES = dict.fromkeys(("reflect", "midpoint", "random", "wrap", "clip"))
+
+
+def clamp(x: Array, lower: Array, upper: Array) -> Array:
+    """`jnp.clip` at a third of the instructions, which that spends on bounds that are NaN."""
+    x = jnp.where(x < lower, lower, x)
+    return jnp.where(x > upper, upper, x)
 
 
 class Space(NamedTuple):
@@ -33,7 +38,7 @@ class Space(NamedTuple):
         return self.start_upper - self.start_lower
 
     def clip(self, x: Positions) -> Positions:
-        return jnp.clip(x, self.lower, self.upper)
+        return clamp(x, self.lower, self.upper)
 
     def confine(
         self, key: PRNGKeyArray, moved: Positions, before: Positions, rule: str = "reflect"

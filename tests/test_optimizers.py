@@ -105,7 +105,7 @@ def test_dghpso_equals_a_plain_loop_over_equations_12_to_15():
         space,
         *jax.device_put((optim.Population(x, cost(x)), velocity, optim.Population(best_x, cost(best_x)))),
     )
-    stepped, _ = swarm.step(KEY, state, lambda x: jnp.asarray(cost(x)), 0.5)
+    stepped, _ = swarm.step(KEY, state, lambda x, **_: jnp.asarray(cost(x)), 0.5)
 
     pull_key, search_key = jax.random.split(KEY)
     shift_key, *draw_keys = jax.random.split(search_key, 3)
@@ -335,6 +335,19 @@ def test_weighted_draws_skip_the_taken_and_keep_their_odds():
     drawn = draw_other(KEY, taken, 6, jnp.array([5, 4, 0, 2, 1, 4]))
     np.testing.assert_allclose(np.bincount(drawn) / len(drawn), [0.5, 0, 0, 0, 0.1, 0.4], atol=0.015)
     assert set(draw_other(KEY, taken, 5).tolist()) == {0, 2, 4}
+
+
+def test_a_swarms_draws_are_uniform_and_unrelated_across_particles_and_coordinates():
+    draws = np.array(two_uniforms_like(keys.key_at(keys.words_of(KEY), 0), jnp.zeros((300, 400)))) - 0.5
+    assert min(stats.kstest(half.ravel() + 0.5, "uniform").pvalue for half in draws) > 0.001
+    beside, below = draws[:, :, 1:] * draws[:, :, :-1], draws[:, 1:] * draws[:, :-1]
+    rectangles = (
+        12 * beside[:, 1:] * beside[:, :-1]
+    )  # which a plain table of rows and columns would tie together
+    assert (
+        max(abs(12 * products.mean()) for products in (draws[0] * draws[1], beside, below, rectangles)) < 0.02
+    )
+    assert np.mean(np.abs(np.corrcoef(draws[0]) - np.eye(300)) > 0.2) < 0.01
 
 
 def test_the_generator_is_uniform_and_its_streams_unrelated():

@@ -75,7 +75,15 @@ def _scipy(function: int, instance: int) -> float:
 
     while len(values) <= most and min(values) > bbob.TARGETS[-1]:
         start, options = rng.uniform(-REACH, REACH, DIMENSIONS), {"maxfun": most + 1 - len(values)}
-        minimize(cost, start, jac=True, method="L-BFGS-B", bounds=[(-REACH, REACH)] * DIMENSIONS, tol=0, options=options)
+        minimize(
+            cost,
+            start,
+            jac=True,
+            method="L-BFGS-B",
+            bounds=[(-REACH, REACH)] * DIMENSIONS,
+            tol=0,
+            options=options,
+        )
     return min(values[: most + 1])
 
 
@@ -108,6 +116,6 @@ def baselines() -> Iterator[Row]:
                 seconds, ours = once(partial(_ours, name, instances))
                 peer_seconds, theirs = once(lambda peer=peer, runs=runs: [peer(*run) for run in runs])  # type: ignore[misc]
             shares = [np.mean(np.array(costs)[:, None] <= bbob.TARGETS, 1) for costs in (ours, theirs)]
-            notes = f"targets {shares[0].mean():.1%}; the peer's {shares[1].mean():.1%}; p {wilcoxon(*shares):.2g}"
-            case = f"{name} on BBOB, {DIMENSIONS}-D, {len(runs)} runs of {EVALUATIONS:,} evaluations, with compiling"
-            yield Row(case, seconds, package, peer_seconds, notes)
+            reached = "targets {:.1%}; the peer's {:.1%}".format(*np.mean(shares, 1))
+            case = f"{name} on BBOB, {DIMENSIONS}-D, {len(runs)} runs of {EVALUATIONS:,} evaluations"
+            yield Row(case, seconds, package, peer_seconds, f"{reached}; p {wilcoxon(*shares):.2g}")

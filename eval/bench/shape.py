@@ -21,7 +21,6 @@ from lomt_jax.eval.compare.shape import Proposals
 from lomt_jax.geometry.polygons import fill, ious, rectangle, to_shapes
 from lomt_jax.geometry.ribbon import ALONG, MAX_TURN
 from lomt_jax.optim.particle_swarm import MAX_SPEED
-from lomt_jax.optim.space import BOUNDARIES
 
 PROPOSALS = 256
 SWARM = optim.pso(particles=20, inertia=0.5)
@@ -64,8 +63,8 @@ def plain_fit(patch: Patch, rng: np.random.Generator, iterations: int = 20) -> F
         (r1, r2), leader = rng.random((2, *x.shape)), best[best_costs.argmin()]
         pulls = SWARM.c1 * r1 * (best - x) + SWARM.c2 * r2 * (leader - x)
         velocity = (SWARM.inertia * velocity + pulls).clip(-limit, limit)
-        aim = x + velocity
-        x, velocity = 2 * aim.clip(-1, 1) - aim, np.where(abs(aim) > 1, BOUNDARIES["reflect"], 1) * velocity
+        moved = 2 * (x + velocity).clip(-1, 1) - (x + velocity)
+        x, velocity = moved, moved - x
         costs = np.array([cost(row) for row in x])
         better = costs < best_costs
         best[better], best_costs[better] = x[better], costs[better]

@@ -6,15 +6,14 @@ from typer import Option
 
 from lomt_jax.cli import options
 
+SUITES = (
+    "detect, shape, masks, read, swt, folders, pages, commands, optim, grouping, cma, baselines, campaign"
+)
+
 
 def bench(
     more: options.MoreData = None,
-    only: Annotated[
-        str | None,
-        Option(
-            help="Some of detect,shape,read,swt,masks,folders,pages,commands,optim,grouping,cma,campaign."
-        ),
-    ] = None,
+    only: Annotated[str | None, Option(help=f"Some of {SUITES}, with commas between.")] = None,
     data: options.Data = None,
     images: Annotated[int | None, Option(min=1, help="Use only this many images of each data set.")] = None,
     as_json: options.Json = False,
