@@ -1,14 +1,17 @@
 """Character and word accuracy on a data set's own crops, ignoring case and punctuation."""
 
 from dataclasses import dataclass
-from functools import cache
 
 from lomt_jax.data.alphabet import fold
 from lomt_jax.data.crops import labelled_crops
-from lomt_jax.data.labels import Dataset
+from lomt_jax.data.labels import Dataset, Sample
+from lomt_jax.detect.results import Detections
 from lomt_jax.errors import InputError
-from lomt_jax.recognize.decoding import Lexicon
-from lomt_jax.recognize.reader import Recognizer, decode, read_characters, word_frames
+from lomt_jax.eval.protocols import Scores, spotting
+from lomt_jax.recognize.decoding import Frames
+from lomt_jax.recognize.lexicon import Lexicon
+from lomt_jax.recognize.looks import Recognizer, crop_frames, word_frames
+from lomt_jax.recognize.reader import decode, read_characters, strips_of
 
 
 @dataclass(frozen=True)
@@ -34,29 +37,47 @@ class Readings:
         return {**self.accuracies(), **counts, "lexicon": self.lexicon}
 
 
+class Lexicons:
+    """Each scene's own where it has one, and otherwise every word of the split."""
+
+    def __init__(self, dataset: Dataset, alphabet: str) -> None:
+        texts = (
+            text for s in dataset.samples for text in (s.text, *(i.text for i in s.instances if not i.ignore))
+        )
+        self.all_words, self.alphabet = tuple(dict.fromkeys(filter(fold, texts))), alphabet
+        self._made: dict[tuple[str, ...], Lexicon | None] = {}
+
+    def texts(self, frames: Frames | None, own: tuple[str, ...]) -> tuple[str, str]:
+        """The free reading, and the one within the lexicon."""
+        if own not in self._made:
+            try:
+                self._made[own] = Lexicon(own or self.all_words, self.alphabet)
+            except InputError:  # the recognizer can read none of its words
+                self._made[own] = None
+        return decode(frames, self.alphabet).text, decode(frames, self.alphabet, self._made[own]).text
+
+
+def end_to_end(recognizer: Recognizer, lexicons: Lexicons, sample: Sample, found: Detections) -> list[Scores]:
+    """Spotting without a lexicon, and with one."""
+    readings = [
+        lexicons.texts(frames, sample.lexicon) for frames in word_frames(recognizer, strips_of(found))
+    ]
+    return [spotting(sample.instances, found.polygons, [pair[k] for pair in readings]) for k in (0, 1)]
+
+
 def evaluate_recognizer(recognizer: Recognizer, dataset: Dataset) -> Readings:
-    """The lexicon is each scene's own where it has one, and otherwise every word of the split."""
-    everything = list(labelled_crops(dataset))
+    everything, lexicons = list(labelled_crops(dataset)), Lexicons(dataset, recognizer.alphabet)
     crops = [crop for crop in everything if fold(crop.text)]
     characters, words = [c for c in crops if c.is_character], [c for c in crops if not c.is_character]
-    all_words = tuple(dict.fromkeys(crop.text for crop in words))
-
-    @cache
-    def lexicon(own: tuple[str, ...]) -> Lexicon | None:
-        try:
-            return Lexicon(own or all_words, recognizer.alphabet)
-        except InputError:  # the recognizer can read none of its words
-            return None
-
-    frames = word_frames(recognizer, [crop.grey for crop in words])
+    frames = (crop_frames if dataset.cropped else word_frames)(recognizer, [crop.grey for crop in words])
     letters = read_characters(recognizer, [crop.grey for crop in characters])
+    readings = [lexicons.texts(found, crop.lexicon) for crop, found in zip(words, frames)]
     return Readings(
-        [fold(text) == fold(crop.text) for crop, text in zip(characters, letters)],
-        [fold(decode(f, recognizer.alphabet)) == fold(crop.text) for crop, f in zip(words, frames)],
-        [
-            fold(decode(f, recognizer.alphabet, lexicon(crop.lexicon))) == fold(crop.text)
-            for crop, f in zip(words, frames)
-        ],
-        "each scene's" if any(crop.lexicon for crop in words) else f"all {len(all_words)} words of the split",
+        [fold(reading.text) == fold(crop.text) for crop, reading in zip(characters, letters)],
+        [fold(free) == fold(crop.text) for crop, (free, _) in zip(words, readings)],
+        [fold(listed) == fold(crop.text) for crop, (_, listed) in zip(words, readings)],
+        "each scene's"
+        if any(crop.lexicon for crop in words)
+        else f"all {len(lexicons.all_words)} words of the split",
         len(everything) - len(crops),
     )

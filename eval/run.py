@@ -14,8 +14,8 @@ from lomt_jax.eval.detection import detect_all
 from lomt_jax.eval.gallery import Gallery
 from lomt_jax.eval.merging import evaluate_merging, geometric_judge
 from lomt_jax.eval.protocols import PROTOCOLS, Scores, total
-from lomt_jax.eval.recognition import evaluate_recognizer
-from lomt_jax.recognize.reader import Recognizer
+from lomt_jax.eval.recognition import Lexicons, end_to_end, evaluate_recognizer
+from lomt_jax.recognize.looks import Recognizer
 
 
 @dataclass(frozen=True)
@@ -50,14 +50,20 @@ class Evaluation:
         choose("protocol", self.protocol, PROTOCOLS)
         tallies: dict[str, list[Scores]] = {self.protocol: [], dataset.own_protocol or self.protocol: []}
         causes: Counter[str] = Counter()
+        lexicons, spotted = self.recognizer and Lexicons(dataset, self.recognizer.alphabet), []
         for sample, found in detect_all(detector, dataset):
+            if self.recognizer and lexicons and lexicons.all_words and not detector.lines:
+                spotted.append(end_to_end(self.recognizer, lexicons, sample, found))
             for name, scores in tallies.items():
                 scores.append(PROTOCOLS[name](sample.instances, found.polygons))
             causes += error_causes(sample.instances, found.polygons)
             if self.gallery:
                 self.gallery.offer(dataset.name, sample, found, tallies[self.protocol][-1])
         chosen, *own = ({"protocol": name, **total(scores).to_dict()} for name, scores in tallies.items())
-        return {
+        read = dict(
+            zip(("without_lexicon", "with_lexicon"), (total(each).to_dict() for each in zip(*spotted)))
+        )
+        return ({"end_to_end": read} if read else {}) | {
             "size": detector.preset.size,
             "unit": "line" if detector.lines else "word",
             **chosen,

@@ -13,7 +13,7 @@ import jax
 Function = TypeVar("Function", bound=Callable)
 
 
-def _types_in(value: Any) -> Hashable:
+def _types_in(value: Any) -> Any:
     if (kind := type(value)) is jax.tree_util.PyTreeDef:
         node = value.node_data()
         return node and (node[0], _types_in(node[1]), *map(_types_in, value.children()))

@@ -51,7 +51,7 @@ def _look_alike(original: Optimizer) -> Optimizer:
             evaluate(state)
             return state, {}
 
-    fields = dataclasses.fields(original) if dataclasses.is_dataclass(original) else ()
+    fields: tuple = dataclasses.fields(original) if dataclasses.is_dataclass(original) else ()
     kind = dataclasses.make_dataclass("LookAlike", [f.name for f in fields], bases=(LookAlike,), frozen=True)
     fixed = [f.name for f in fields if f.metadata.get("static") or f.metadata.get("pytree_node") is False]
     jax.tree_util.register_dataclass(kind, [f.name for f in fields if f.name not in fixed], fixed)

@@ -64,7 +64,7 @@ class OnHost:
 
         def one(*rows: np.ndarray) -> float:
             arrays = [row.copy().view(dtype).reshape(shape)[()] for row, (dtype, shape) in zip(rows, kinds)]
-            return float(self.function(*structure.unflatten(arrays)))
+            return float(self.function(*jax.tree.unflatten(structure, arrays)))
 
         def batch(*given: Any) -> np.ndarray:
             counted, *parts = map(np.asarray, given)

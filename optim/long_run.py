@@ -74,7 +74,7 @@ def _resumed(out: Path, advance: partial) -> Iterator[tuple["Checkpoints", int, 
     (cost, optimizer, bounds), given = advance.args, advance.keywords
     region = region_of(bounds, *map(given.get, ("start_range", "start", "widths")))
     space, unflatten = region.flatten()
-    flat = partial(flat_cost(cost, unflatten, given.get("args")), key=given["key"], counted=True)
+    flat = partial(flat_cost(cost, unflatten, given.get("args")), key=given["key"], counted=True)  # type: ignore[call-arg]
     template = jax.eval_shape(lambda: advance(chunk=1).state)
     # Programs are spelled differently by each release, so they are compared within one only.
     releases = f"lomt_jax {version('lomt_jax')}, JAX {jax.__version__}, {jax.default_backend()}"

@@ -278,6 +278,13 @@ def test_eval_agrees_with_scoring_detects_json(lomt, scenes, tmp_path):
         "word",
         "iou",
     )
+    (tmp_path / "read.jsonl").write_text(lomt("read", scenes, "--json").out)
+    spotted = json.loads(
+        lomt("score", scenes, tmp_path / "read.jsonl", "--protocol", "spotting", "--json").out
+    )
+    free, listed = (scores["hmean"] for scores in report["end_to_end"].values())
+    assert report["hmean"] >= listed > free == spotted["hmean"] > 0.4
+    assert "has no texts" in lomt("score", scenes, tmp_path / "found.jsonl", "--protocol", "spotting").err
     assert report["reading"]["word_accuracy_with_lexicon"] >= report["reading"]["word_accuracy"] > 0.6
     assert (tmp_path / "gallery.html").read_text().count("<img") > 0 < report["truths"] - report["matched"]
     assert "includes the 13 images that `lomt train` would" in report["notes"][0]

@@ -14,10 +14,11 @@ from lomt_jax.data.datasets import load_dataset
 from lomt_jax.data.synthetic import Arc, draw_text
 from lomt_jax.eval.recognition import evaluate_recognizer
 from lomt_jax.recognize.char_net import CLASSES, CharNet, class_of
-from lomt_jax.recognize.char_problem import ClassifierError, Examples, fitness
-from lomt_jax.recognize.decoding import Lexicon, best_path, word_probabilities
+from lomt_jax.recognize.char_problem import ClassifierError, Examples, fitness, letters_of
+from lomt_jax.recognize.decoding import best_path, best_reading, word_probabilities
 from lomt_jax.recognize.hog import hog
-from lomt_jax.recognize.reader import load_recognizer
+from lomt_jax.recognize.lexicon import Lexicon
+from lomt_jax.recognize.reader import load_recognizer, read_characters
 
 
 def crop_of(text):
@@ -74,7 +75,42 @@ def test_word_probabilities_equal_a_sum_over_every_path():
 def test_decoding_joins_the_cases_of_a_letter():
     frames = np.array([[0, 0.35, 0.25, 0.4], [0, 0.2, 0.7, 0.1], [1, 0, 0, 0], [0, 0.9, 0.1, 0]])
     assert best_path(frames, "Aab") == "aA"
-    assert Lexicon(["ba", "Àa!", "b", "жук"], "Aab").best(frames) == "Àa!"
+    assert Lexicon(["ba", "Àa!", "b", "жук"], "Aab").best(frames).text == "Àa!"
+
+
+def test_a_readings_score_is_the_sum_over_its_paths_in_either_case():
+    frames = np.array([[0.2, 0.5, 0.1, 0.2], [0.7, 0.1, 0.1, 0.1]])
+    assert best_reading(frames, "Aab") == ("A", pytest.approx(0.6 * 0.7 + 0.6 * 0.2 + 0.2 * 0.2))
+
+
+def test_a_lexicon_keeps_punctuation_apart_and_scores_a_stranger_low(tmp_path):
+    (tmp_path / "prices.txt").write_text("1.250\n12.50\n100,000\n7,OPEN\n")
+    reader = Reader.load(crop="word", lexicon=tmp_path / "prices.txt")
+    *listed, stranger = reader(list(map(crop_of, ["12.50", "1.250", "100,000", "OPEN", "OVEN"])))
+    assert [found.texts[0] for found in listed] == ["12.50", "1.250", "100,000", "OPEN"]
+    assert stranger.text_scores[0] < 0.2 < 0.8 < min(found.text_scores[0] for found in listed)
+
+
+def test_signs_accents_and_spaces_are_read_and_another_script_scores_low():
+    texts = ["-264.27", "$12.50", "€45.99", "25%", "Grüße", "mañana", "anna@example.com", "How are you"]
+    canvas = np.full((80, 700, 3), 235, np.uint8)
+    corners = np.concatenate([word.polygon for word in draw_text(canvas, texts[-1], Arc((350, 40), 44))])
+    (left, top), (right, bottom) = corners.min(0).astype(int), corners.max(0).astype(int)
+    *found, foreign = Reader.load(crop="word")(
+        [*map(crop_of, texts[:-1]), canvas[top:bottom, left:right], crop_of("Библиотека")]
+    )
+    assert [each.texts[0] for each in found] == texts
+    assert foreign.to_dict()["instances"][0]["text_score"] < 0.2 < min(each.text_scores[0] for each in found)
+
+
+@pytest.mark.parametrize(
+    "arc", [Arc((150, 70), 40, 0, 1 / 85), Arc((150, 110), 40, 0.7)], ids=["curved", "tilted"]
+)
+def test_an_unsure_crop_is_straightened_along_its_ribbon(arc):
+    canvas = np.full((260, 300, 3), 235, np.uint8)
+    (word,) = draw_text(canvas, "BIRTHDAY", arc)
+    (left, top), (right, bottom) = word.polygon.min(0).astype(int), word.polygon.max(0).astype(int)
+    assert Reader.load(crop="word")(canvas[top:bottom, left:right]).texts == ["BIRTHDAY"]
 
 
 def test_a_large_lexicon_gives_the_word_that_a_full_search_finds():
@@ -86,8 +122,8 @@ def test_a_large_lexicon_gives_the_word_that_a_full_search_finds():
         frames = rng.dirichlet([sharpness] * 9, rng.integers(3, 12))
         probabilities = word_probabilities(frames + 1e-7, padded)
         assert probabilities[5] == pytest.approx(word_probabilities(frames + 1e-7, codes[5][None])[0], abs=0)
-        assert lexicon.best(2 * frames) == words[probabilities.argmax()]
-    assert Lexicon(["abcd"], alphabet).best(frames[:3]) == ""
+        assert lexicon.best(2 * frames).text == words[probabilities.argmax()]
+    assert Lexicon(["abcd"], alphabet).best(frames[:3]) == ("", 0)
     with pytest.raises(InputError, match="each word on a line"):
         Lexicon(["bad egg " * 50], alphabet)
 
@@ -141,8 +177,19 @@ def test_the_papers_reader_matches_a_lexicon_despite_a_missed_letter(monkeypatch
 def test_the_papers_pipeline_runs_from_photo_to_text():
     canvas = np.full((300, 640, 3), 235, np.uint8)
     draw_text(canvas, "HOTEL", Arc((320, 150), 70))
-    (text,) = Reader.load("paper")(canvas).texts
-    assert len(text) == 5 and set(text) <= set(CLASSES)
+    assert [text.upper() for text in Reader.load("tuned")(canvas).texts] == ["HOTEL"]
+    assert Reader.load("paper", lexicon=["BRICK", "HOTEL", "SWAMP", "JUDGY", "FANCY"])(canvas).texts == [
+        "HOTEL"
+    ]
+
+
+@pytest.mark.parametrize(("preset", "least"), [("paper", 0.25), ("tuned", 0.55)])
+def test_the_classifiers_that_dghpso_trained_on_real_letters(real_data, preset, least):
+    letters = letters_of([load_dataset(real_data / "icdar2003/CharTrialTest")])
+    readings = read_characters(load_recognizer(preset), [letter.grey for letter in letters])
+    assert (
+        np.mean([class_of(r.text) == class_of(letter.text) for r, letter in zip(readings, letters)]) >= least
+    )
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])

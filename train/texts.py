@@ -114,8 +114,7 @@ class Texts:
 
     def _punctuated(self, rng: np.random.Generator, length: int) -> str:
         if length > 2 and rng.random() < 0.3:
-            opening, closing = pick(rng, _WRAPPERS)
-            return opening + pick(rng, (self._word, _amount))(rng, length - 2) + closing
+            return pick(rng, (self._word, _amount))(rng, length - 2).join(pick(rng, _WRAPPERS))
         word, place = self._word(rng, length - 1), rng.integers(length)
         if rng.random() < 0.55:
             return word + pick(rng, "..,,::;!?)")

@@ -16,7 +16,7 @@ FUNCTIONS, INSTANCES, DIMENSIONS, EVALUATIONS = 24, 15, 10, 100_000
 PEERS_FUNCTIONS = (1, 15, 21)  # cheap, middling and dear; one instance of each stands for the peer's campaign
 
 
-def _pymoo_run(method: str, function: int) -> None:
+def _pymoo_run(method: str, function: int) -> Any:
     import ioh
     from pymoo.algorithms.soo.nonconvex.de import DE
     from pymoo.algorithms.soo.nonconvex.pso import PSO
@@ -35,7 +35,7 @@ def _pymoo_run(method: str, function: int) -> None:
         if method == "pso"
         else DE(PARTICLES, variant="DE/rand/1/bin")
     )
-    minimize(Batched(DIMENSIONS, 1, xl=-5.0, xu=5.0), algorithm, ("n_eval", EVALUATIONS), seed=0)
+    return minimize(Batched(DIMENSIONS, 1, xl=-5.0, xu=5.0), algorithm, ("n_eval", EVALUATIONS), seed=0)
 
 
 def campaign() -> Iterator[Row]:

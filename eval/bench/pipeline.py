@@ -95,7 +95,8 @@ def reading(dataset: Dataset) -> Iterator[Row]:
     def accuracy(texts: list[str]) -> str:
         return f"{np.mean([fold(text) == fold(crop.text) for text, crop in zip(texts, crops)]):.1%}"
 
-    seconds, texts = warm(partial(Reader.load(crop="word").read, [crop.grey for crop in crops]))
+    seconds, readings = warm(partial(Reader.load(crop="word").read, [crop.grey for crop in crops]))
+    texts = [reading.text for reading in readings]
     case, notes = f"read, per word of {dataset.name}", f"accuracy {accuracy(texts)}"
     if not installed("rapidocr"):
         yield Row(case, seconds / len(crops), notes=notes)

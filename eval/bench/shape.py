@@ -113,8 +113,8 @@ def masks(dataset: Dataset) -> Iterator[Row]:
             spent, found = once(work) if index else warm(work, repeats=1)
             seconds[case] += spent
             overlaps[case].extend(ious(shapes, to_shapes(found.polygons)).max(1, initial=0))
-    for case, spent, values in zip(
+    for title, spent, values in zip(
         ("a map for each label", "a map for each image, with boxes"), seconds, overlaps
     ):
         notes = f"{len(values) / spent:.0f} a second; mean IoU with the labels {np.mean(values):.3f}"
-        yield Row(f"fit_mask, per instance of {dataset.name}: {case}", spent / len(values), notes=notes)
+        yield Row(f"fit_mask, per instance of {dataset.name}: {title}", spent / len(values), notes=notes)

@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any, cast
 
 import numpy as np
 from flax import nnx
@@ -23,7 +24,7 @@ FORMAT_VERSION = 3  # also of what happens to an image around the network, such 
 
 
 def _folder(detector: Detector) -> Path:
-    graph, state = nnx.split(detector.network)
+    graph, state = nnx.split(cast(Any, detector.network))
     program = program_of(
         lambda state, x: nnx.merge(graph, state)(x), state, np.zeros((1, 32, 32, 3), np.uint8)
     )
@@ -39,7 +40,7 @@ def _read(file: Path) -> tuple[UInt8[np.ndarray, "2 rows columns"], int] | None:
 
 def cached_scenes(detector: Detector, samples: Sequence[Sample]) -> Iterator[Scene]:
     """Scenes with their score map and mask at 8 bits, whether those were cached or not. Boxes never are."""
-    if getattr(detector.preset.propose, "uses_boxes", True):
+    if detector.preset.uses_boxes:
         yield from (scene for batch in detector.scenes(samples) for scene in batch)
         return
     folder = _folder(detector)

@@ -44,7 +44,9 @@ class Method:
         sweep = dict(getattr(self.optimizer, "sweep", {}))
         if not self.is_ours:
             owner = next((kind for kind in type(self.optimizer).__mro__ if "sweep" in vars(kind)), Method)
-            fields = dataclasses.fields(self.optimizer) if dataclasses.is_dataclass(self.optimizer) else ()
+            fields: tuple = (
+                dataclasses.fields(self.optimizer) if dataclasses.is_dataclass(self.optimizer) else ()
+            )
             chosen = {
                 f.name for f in fields if f.name in sweep and getattr(self.optimizer, f.name) != f.default
             }

@@ -35,7 +35,7 @@ def as_json(value: Any) -> Any:
 
 def open_comparison(out: str | os.PathLike[str]) -> Comparison:
     """Of any release. Format 1 has only the results, and they are not to be trusted."""
-    parts = []
+    parts: list[dict[str, Any]] = []
     for file in (Path(out, name) for name in STORED_FILES):
         try:
             parts.append(dict(json.loads(file.read_bytes())) if file.exists() or not parts else {})

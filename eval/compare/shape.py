@@ -121,7 +121,10 @@ class ShapeComparison(Problem):
     def __post_init__(self) -> None:
         if not isinstance(shape := self.cost, ShapeProblem):
             raise InputError("a shape problem's cost is a ShapeProblem(cost, model)")
-        tuning = {"groups": self.held_out.image, "measure": partial(self.held_out.measure, shape)}
+        tuning: dict[str, Any] = {
+            "groups": self.held_out.image,
+            "measure": partial(self.held_out.measure, shape),
+        }
         derived = {
             "bounds": shape.bounds,
             "start": shape.start,

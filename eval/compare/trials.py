@@ -49,7 +49,7 @@ class unoptimized:
         return state, {}
 
 
-def unflatten(problem: Problem, x: Float[np.ndarray, "seeds instances dimensions"]) -> Any:
+def unflatten(problem: Problem, x: Float[Any, "seeds instances dimensions"]) -> Any:
     return jax.device_get(jax.vmap(jax.vmap(problem.region.flatten()[1]))(x))
 
 
@@ -159,7 +159,7 @@ class Runner:
             values = [leaf if path in varied else leaf[0] for path, leaf in leaves]
 
             def one(values: list, seed: Array, instance: Array, *data: Any) -> Trials:
-                return run(structure.unflatten(values), seed, instance, shared, *data)
+                return run(jax.tree.unflatten(structure, values), seed, instance, shared, *data)
 
             axes = [0 if path in varied else None for path, _ in leaves]
             return jax.vmap(one, (axes, 0, 0, 0, 0))(values, *rows[1:])
@@ -195,7 +195,8 @@ class Runner:
 
     def __call__(self, problem: Problem, runs: Sequence[Run]) -> list[tuple[Trials, float]]:
         """For each run, arrays over the instances, and the seconds that one of them took."""
-        by_structure, results = defaultdict(list), {}
+        by_structure = defaultdict(list)
+        results: dict[int, tuple[Trials, float]] = {}
         for index, (optimizer, _) in enumerate(runs):
             by_structure[structure_of(optimizer)].append(index)
         for alike in by_structure.values():

@@ -22,6 +22,7 @@ def evaluate(
     split: Annotated[Literal["test", "validation"], Option(help="validation is a tenth of train.")] = "test",
     limit: options.Limit = None,
     read: Annotated[bool, Option(help="Also read the labelled crops, with the preset's recognizer.")] = True,
+    reader: Annotated[str | None, Option(help="The recognizer: default, paper or tuned.")] = None,
     reader_weights: options.ReaderWeights = None,
     ablation: Annotated[bool, Option("--ablation", help="Score every stage of both LOMT presets.")] = False,
     merging: Annotated[
@@ -45,7 +46,7 @@ def evaluate(
     loaded = [load_dataset(path, split, need_images=not merging).first(limit) for path in datasets]
     detector = Detector.load(preset, optimizer=optimizer, weights=weights, backbone=backbone)
     recognizer = (
-        load_recognizer("paper" if preset in ("paper", "swt") else "default", reader_weights)
+        load_recognizer(reader or ("paper" if preset in ("paper", "swt") else "default"), reader_weights)
         if read and not merging
         else None
     )

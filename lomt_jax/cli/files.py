@@ -45,7 +45,11 @@ def _as_text(path: Path, found: Detections) -> str:
     page = f", page {found.page}" if found.page else ""
     lines = [f"{path}{page}: {len(found)} instance{'s' * (len(found) != 1)}"]
     for index, (polygon, score) in enumerate(zip(found.polygons, found.scores)):
-        text = "" if found.texts is None else f"{found.texts[index]:<16}  "
+        text = (
+            ""
+            if found.texts is None or found.text_scores is None
+            else f"{found.texts[index]:<16}  {found.text_scores[index]:.2f}  "
+        )
         lines.append(f"  {text}{score:.2f}  " + " ".join(f"{x:.0f},{y:.0f}" for x, y in polygon))
     return "\n".join(lines)
 

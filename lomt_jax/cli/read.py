@@ -9,7 +9,10 @@ from lomt_jax.cli import options
 def read(
     images: options.Images,
     preset: Annotated[
-        str, typer.Option(help="default, or paper: stroke widths, HOG and DGHPSO's network.")
+        str,
+        typer.Option(
+            help="default; paper, which is DGHPSO's system; or tuned, that with a better classifier."
+        ),
     ] = "default",
     crop: Annotated[
         Literal["word", "char"] | None, typer.Option(help="Take each whole image as one of these.")

@@ -14,6 +14,7 @@ DEFAULT_ALPHABET = PRINTABLE + CURRENCIES[1:] + "°§ßıİ" + _ACCENTED + _ACCE
 FORMAT_1_ALPHABET = string.digits + string.ascii_uppercase + string.ascii_lowercase + "'-.,&:/!?"
 
 _TYPOGRAPHY = str.maketrans("‘’“”–—−", "''\"\"---")
+_PLAIN_LETTERS = str.maketrans("łøđðı", "loddi")  # Unicode gives these no accent to take off
 _NOT_ALPHANUMERIC = re.compile(r"[\W_]")
 
 
@@ -25,7 +26,7 @@ def as_typed(text: str, alphabet: str) -> str:
 
 def fold(text: str) -> str:
     """Lower case without accents or punctuation: the form in which readings are compared."""
-    return _NOT_ALPHANUMERIC.sub("", unicodedata.normalize("NFKD", text).casefold())
+    return _NOT_ALPHANUMERIC.sub("", unicodedata.normalize("NFKD", text).casefold()).translate(_PLAIN_LETTERS)
 
 
 def alphabet_of(text: str) -> str:

@@ -74,8 +74,8 @@ def load_image(source: ImageSource, *, upright: bool = True) -> Pixels:
 
 def orientation_of(image: Image.Image) -> int:
     """EXIF's: 1 for pixels that are stored upright, up to 8."""
-    orientation = image.getexif().get(ORIENTATION)
-    return orientation if orientation in range(1, 9) else 1
+    orientation = image.getexif().get(ORIENTATION, 1)
+    return int(orientation) if orientation in range(1, 9) else 1
 
 
 def _from_array(array: np.ndarray) -> Image.Image:

@@ -160,7 +160,7 @@ class Windows(NamedTuple):
 
     def sample(self, probabilities: Float[Array, "height width"]) -> Patch:
         """Patches of this map, for `fit_shapes`. Differentiable, and fit for `jit`."""
-        centres = np.stack(np.meshgrid(np.arange(COLUMNS), np.arange(ROWS)), -1) + 0.5 - MIDDLE
+        centres: Any = np.stack(np.meshgrid(np.arange(COLUMNS), np.arange(ROWS)), -1) + 0.5 - MIDDLE
 
         def table(patch: Patch, own: Array) -> Array:
             x, y = jnp.moveaxis(patch.to_scene(centres * patch.cell) - 0.5, -1, 0)

@@ -42,7 +42,7 @@ class Detector:
 
     @cached_property
     def _map_maker(self) -> MapMaker | None:
-        return self.network and MapMaker(self.network, getattr(self.preset.propose, "uses_boxes", True))
+        return None if self.network is None else MapMaker(self.network, self.preset.uses_boxes)
 
     def add_maps(self, scenes: list[Scene]) -> list[Scene]:
         if self._map_maker is None:

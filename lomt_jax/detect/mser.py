@@ -37,8 +37,8 @@ def _regions(image: np.ndarray, own: np.ndarray, height: float) -> list[Ink]:
     mser = cv2.MSER.create(delta=4, min_area=12, max_area=int(0.7 * own.sum()) + 13, min_diversity=0.0)
     mser.setPass2Only(True)
     ink = np.zeros_like(own)
-    for points, box in zip(*mser.detectRegions(image)):
-        x, y = points.T
+    for region, box in zip(*mser.detectRegions(image)):
+        x, y = np.transpose(region)
         if max(box[2:]) >= LEAST_SIZE * height and own[y, x].mean() > 0.9:
             ink[y, x] = 1
     count, labels = cv2.connectedComponents(ink, connectivity=4)

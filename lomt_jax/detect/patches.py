@@ -86,7 +86,9 @@ def resampled(proposal: Proposal, origin: Any, axes: Any, cell: Any) -> Float[np
     return cv2.warpAffine(proposal.mask, np.column_stack([linear.T, corner]), (COLUMNS, ROWS), flags=flags)
 
 
-def _spread_over(boxes: Float[np.ndarray, "characters 4 2"], mask: np.ndarray) -> Float[np.ndarray, "48 96"]:
+def _spread_over(
+    boxes: Float[Any, "characters 4 2"], mask: Float[Any, "48 96"]
+) -> Float[np.ndarray, "48 96"]:
     """A character's extent is the text within its box."""
     total = np.zeros((ROWS, COLUMNS), np.float32)
     for box in boxes:

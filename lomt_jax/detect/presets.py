@@ -40,6 +40,11 @@ class Preset:
     zooms: bool = True  # look again, closer, at a page of small print
     uses_network: bool = True
 
+    @property
+    def uses_boxes(self) -> bool:
+        """Whether the network must make its maps of boxes, which a stage of the user's may read."""
+        return getattr(self.propose, "uses_boxes", True)
+
     def __post_init__(self) -> None:
         if not SIZE_RANGE[0] <= self.size <= SIZE_RANGE[1]:
             raise InputError(f"size must be between {SIZE_RANGE[0]} and {SIZE_RANGE[1]}, not {self.size}")

@@ -36,6 +36,7 @@ class Detections:
     scores: Float[np.ndarray, "instances"]
     image: Pixels = field(repr=False)
     texts: list[str] | None = None  # from a Reader only
+    text_scores: Float[np.ndarray, "instances"] | None = None  # the chance that each reading is right
     source: Source = field(default_factory=Source)
 
     @property
@@ -53,6 +54,8 @@ class Detections:
         ]
         for instance, text in zip(instances, self.texts or []):
             instance["text"] = text
+        for instance, score in zip(instances, () if self.text_scores is None else self.text_scores):
+            instance["text_score"] = round(float(score), 4)
         about = {"page": self.page} if self.page else {}
         about |= {"orientation": self.source.orientation} if self.source.orientation != 1 else {}
         return {**about, "width": self.image.shape[1], "height": self.image.shape[0], "instances": instances}
@@ -65,6 +68,8 @@ class Detections:
         canvas = self.image.copy()
         draw_polygons(canvas, self.polygons, GREEN)
         for polygon, text in zip(self.polygons, self.texts or []):
+            if not text:
+                continue
             scale = max(min(max(canvas.shape) / 1400, _height(polygon) / 70), 0.4)
             x, y = np.maximum(polygon[0] - (0, 4), (0, 25 * scale)).astype(int).tolist()
             (width, height), below = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, scale, 1)

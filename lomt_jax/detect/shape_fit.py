@@ -47,7 +47,7 @@ class ShapeProblem:
 
     def search(self, optimizer: optim.Optimizer, patch: Patch, **options: Any) -> optim.Result:
         """`options` are `minimize`'s."""
-        where = {"start": self.start, "widths": self.model.is_width}
+        where: dict[str, Any] = {"start": self.start, "widths": self.model.is_width}
         return optim.minimize(self, optimizer, self.bounds, args=patch, **where, **options)
 
 

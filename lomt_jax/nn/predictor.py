@@ -32,7 +32,8 @@ class Predictor:
 
     def __call__(self, inputs: Sequence[np.ndarray]) -> list[Any]:
         """Each input's output, in order. Those of one shape run together, and none affects another."""
-        by_shape, outputs = defaultdict(list), {}
+        by_shape = defaultdict(list)
+        outputs: dict[int, Any] = {}
         for index, one in enumerate(inputs):
             by_shape[one.shape].append(index)
         for shape, alike in by_shape.items():
@@ -40,6 +41,7 @@ class Predictor:
             stacked = run(self._model, np.stack([inputs[index] for index in alike]))
             leaves, structure = jax.tree.flatten(stacked)
             outputs |= {
-                index: structure.unflatten(map(itemgetter(row), leaves)) for row, index in enumerate(alike)
+                index: jax.tree.unflatten(structure, map(itemgetter(row), leaves))
+                for row, index in enumerate(alike)
             }
         return [outputs[index] for index in range(len(inputs))]

@@ -16,37 +16,25 @@ from lomt_jax.data.prefetch import batches, on_successes, raising
 from lomt_jax.detect.detector import Detector
 from lomt_jax.detect.results import Detections
 from lomt_jax.errors import InputError, choose
-from lomt_jax.geometry.outlines import (
-    enlarge,
-    from_quadrilateral,
-    length_and_height,
-    quarter_turn,
-    reverse,
-    to_rungs,
-)
+from lomt_jax.geometry.outlines import from_quadrilateral
 from lomt_jax.geometry.polygons import box_corners
-from lomt_jax.geometry.rectify import straighten
-from lomt_jax.geometry.types import Outline
 from lomt_jax.recognize.char_net import CharNet, CharRecognizer
-from lomt_jax.recognize.decoding import Frames, Lexicon, best_character, best_path
+from lomt_jax.recognize.decoding import NOTHING, Frames, Reading, best_character, best_reading
+from lomt_jax.recognize.lexicon import Lexicon
+from lomt_jax.recognize.looks import Recognizer, crop_frames, is_blank, strip_of, word_frames
 from lomt_jax.recognize.word_net import WordNet, WordRecognizer
 from lomt_jax.runs.console import messages
 
 Crop = Literal["word", "char"]
-Recognizer = WordRecognizer | CharRecognizer
 Words = str | os.PathLike[str] | Iterable[str]
 
 # The detector's preset, the shipped weights, and what they are loaded into.
 READERS: dict[str, tuple[str, str, Any, Any]] = {
     "default": ("default", "words", WordNet, WordRecognizer),
     "paper": ("swt", "chars", CharNet, CharRecognizer),
+    "tuned": ("swt", "chars-tuned", CharNet, CharRecognizer),
 }
 CROPS_AT_ONCE, CROPS_ON_ACCELERATOR = 64, 1024
-BLANK_CONTRAST = 6  # grey levels
-
-
-def _is_blank(crop: Grey) -> bool:
-    return min(crop.shape) < 2 or np.ptp(crop) < BLANK_CONTRAST
 
 
 def load_recognizer(preset: str = "default", weights: str | os.PathLike[str] | None = None) -> Recognizer:
@@ -54,25 +42,20 @@ def load_recognizer(preset: str = "default", weights: str | os.PathLike[str] | N
     return recognizer(stored.load(network, weights or stored.shipped(name)))
 
 
-def word_frames(recognizer: Recognizer, crops: Sequence[Grey]) -> list[Frames | None]:
-    """None for a blank crop. A crop that looks upside down is read again, turned."""
-    frames, inverted = recognizer.words(crops)
-    doubtful = np.flatnonzero(inverted > 0.5).tolist()
-    for index, turned, still in zip(doubtful, *recognizer.words([crops[i][::-1, ::-1] for i in doubtful])):
-        if still < inverted[index]:
-            frames[index] = turned
-    return [None if _is_blank(crop) else found for crop, found in zip(crops, frames)]
+def decode(frames: Frames | None, alphabet: str, lexicon: Lexicon | None = None) -> Reading:
+    return best_reading(frames, alphabet) if lexicon is None or frames is None else lexicon.best(frames)
 
 
-def decode(frames: Frames | None, alphabet: str, lexicon: Lexicon | None = None) -> str:
-    if frames is None:
-        return ""
-    return best_path(frames, alphabet) if lexicon is None else lexicon.best(frames)
-
-
-def read_characters(recognizer: Recognizer, crops: Sequence[Grey]) -> list[str]:
+def read_characters(recognizer: Recognizer, crops: Sequence[Grey]) -> list[Reading]:
     pairs = zip(crops, recognizer.characters(crops))
-    return ["" if _is_blank(crop) else best_character(frames, recognizer.alphabet) for crop, frames in pairs]
+    return [
+        NOTHING if is_blank(crop) else best_character(frames, recognizer.alphabet) for crop, frames in pairs
+    ]
+
+
+def strips_of(found: Detections) -> list[Grey]:
+    grey = to_grey(found.image)
+    return [strip_of(grey, outline) for outline in found.polygons]
 
 
 @dataclass(eq=False)
@@ -129,21 +112,21 @@ class Reader:
         return results if keep_going else raising(results)
 
     def with_texts(self, batch: list[Detections]) -> list[Detections]:
-        crops = []
+        crops = (strips_of(found) if self.detector else [to_grey(found.image)] for found in batch)
+        readings, results = iter(self.read([crop for some in crops for crop in some])), []
         for found in batch:
-            grey = to_grey(found.image)
-            crops += [straighten(grey, _to_read(p)) for p in found.polygons] if self.detector else [grey]
-        texts = iter(self.read(crops))
-        return [replace(found, texts=list(islice(texts, len(found)))) for found in batch]
+            own = list(islice(readings, len(found)))
+            results.append(
+                replace(found, texts=[r.text for r in own], text_scores=np.array([r.score for r in own]))
+            )
+        return results
 
-    def read(self, crops: Sequence[Grey]) -> list[str]:
-        """Level grey crops, each of one word or character."""
+    def read(self, crops: Sequence[Grey]) -> list[Reading]:
+        """Grey crops, each of one word or character. The detector's are level already."""
         if self.crop == "char":
             return read_characters(self.recognizer, crops)
-        return [
-            decode(frames, self.recognizer.alphabet, self.lexicon)
-            for frames in word_frames(self.recognizer, crops)
-        ]
+        frames = (word_frames if self.detector else crop_frames)(self.recognizer, crops)
+        return [decode(found, self.recognizer.alphabet, self.lexicon) for found in frames]
 
 
 def _whole(picture: Picture) -> Detections:
@@ -159,12 +142,3 @@ def _lexicon(words: Words, alphabet: str) -> Lexicon:
         count, example = len(lexicon.unreadable), lexicon.unreadable[0]
         messages.print(f"lexicon: left out {count} outside the reader's alphabet, such as {example!r}")
     return lexicon
-
-
-def _to_read(outline: Outline) -> Outline:
-    """With a little room. A short upright ribbon is a narrow letter or two, not text on its side."""
-    rungs = to_rungs(outline)
-    (length, height), (dx, dy) = length_and_height(rungs), rungs[-1].mean(0) - rungs[0].mean(0)
-    if length < 2.5 * height and abs(dy) > 3 * abs(dx):
-        outline = reverse(quarter_turn(outline)) if dy > 0 else quarter_turn(outline)
-    return enlarge(outline, 0.08, 0.05)

@@ -39,8 +39,11 @@ def parse_mat(content: bytes, name: str) -> list[Instance]:
 
     try:
         rows = loadmat(io.BytesIO(content))["polygt"]
-        cells = ((row[1].ravel(), row[3].ravel(), *("".join(row[k].ravel()) for k in (4, 5))) for row in rows)
-        return [checked(_instance(x, y, text or "#", orientation)) for x, y, text, orientation in cells]
+        texts = [["".join(cell.ravel()) for cell in row[4:6]] for row in rows]
+        return [
+            checked(_instance(row[1].ravel(), row[3].ravel(), text or "#", kind))
+            for row, (text, kind) in zip(rows, texts)
+        ]
     except Exception as error:  # SciPy has no one exception for a damaged file
         raise InputError(f"{name}: not a Total-Text polygt table: {error}") from error
 

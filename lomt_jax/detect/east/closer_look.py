@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import cv2
 import numpy as np
@@ -110,7 +110,7 @@ def maps_in_tiles(pixels: Pixels, add_maps: AddMaps, with_boxes: bool = True) ->
         tiles = {left: _tile(pixels, top, left, tile_shape) for left in lefts}
         inked = {left: tile for left, tile in tiles.items() if np.ptp(to_grey(tile.pixels)) > INK_CONTRAST}
         for left, tile in zip(inked, add_maps(list(inked.values()))):
-            for whole, part, s in zip(maps, tile.maps, STRIDES):
+            for whole, part, s in zip(maps, cast(Any, tile.maps), STRIDES):
                 place = whole[top // s :, left // s :][: part.shape[0], : part.shape[1]]
                 rows, columns = (
                     slice(MARGIN // s if start else 0, end) for start, end in zip((top, left), place.shape)
