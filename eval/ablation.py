@@ -6,10 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from lomt_jax.data.labels import Dataset
+from lomt_jax.data.labels import Dataset, Sample
 from lomt_jax.detect.detector import Detector
 from lomt_jax.detect.east.boxes import RotatedBoxes
 from lomt_jax.detect.presets import PRESETS, WORDS, Preset
+from lomt_jax.detect.results import Detections
 from lomt_jax.detect.scene import Scene
 from lomt_jax.errors import InputError
 from lomt_jax.eval.protocols import PROTOCOLS, Found, Scores, total
@@ -19,10 +20,7 @@ MEASURES = ("iou", "iou70", "tiou")
 
 
 def standard_presets() -> dict[str, Preset]:
-    paper = PRESETS["paper"]
-    assert isinstance(paper.propose, RotatedBoxes)
-    shrunk = replace(paper, propose=replace(paper.propose, shrunk=True))
-    return {"default": PRESETS["default"], "paper": paper, "paper, shrunk map": shrunk}
+    return {name: PRESETS[name] for name in ("default", "paper")}
 
 
 def _stages(detector: Detector, scene: Scene) -> Iterator[tuple[str, Found]]:
@@ -43,26 +41,37 @@ def _stages(detector: Detector, scene: Scene) -> Iterator[tuple[str, Found]]:
     yield "+ ICMN", finished(fitted, merge_words=preset.merge_words or WORDS)
 
 
-def ablate(
-    detector: Detector, dataset: Dataset, presets: Mapping[str, Preset] | None = None
-) -> dict[tuple[str, str], dict[str, Scores]]:
-    """Scores by preset and stage, then by measure, with the detector's network, size and unit."""
-    if detector.network is None:
-        raise InputError("the ablation needs a preset with a network")
-    variants = {
-        name: replace(detector, preset=preset) for name, preset in (presets or standard_presets()).items()
-    }
-    tallies: dict[tuple[str, str], dict[str, list[Scores]]] = defaultdict(lambda: defaultdict(list))
-    with_boxes = detector.with_preset(propose=RotatedBoxes())
-    scenes = (scene for batch in with_boxes.scenes(dataset.samples) for scene in batch)
-    with progress_bar() as bar:
-        for sample, scene in bar.track(
-            zip(dataset.samples, scenes), len(dataset.samples), description="ablation"
-        ):
-            for name, variant in variants.items():
-                for stage, polygons in _stages(variant, scene):
-                    for measure in MEASURES:
-                        tallies[name, stage][measure].append(PROTOCOLS[measure](sample.instances, polygons))
-    return {
-        row: {measure: total(each) for measure, each in measures.items()} for row, measures in tallies.items()
-    }
+class Ablation:
+    """With the detector's network, size and unit."""
+
+    def __init__(self, detector: Detector, presets: Mapping[str, Preset] | None = None) -> None:
+        if detector.network is None:
+            raise InputError("the ablation needs a preset with a network")
+        self.detector = detector
+        self.variants = {
+            name: replace(detector, preset=p) for name, p in (presets or standard_presets()).items()
+        }
+        self.tallies: dict[tuple[str, str], dict[str, list[Scores]]] = defaultdict(lambda: defaultdict(list))
+
+    def run(self, dataset: Dataset) -> Iterator[tuple[Sample, Detections]]:
+        """Tally every stage, and hand on the detector's own results from the same maps."""
+        with_boxes = self.detector.with_preset(propose=RotatedBoxes())
+        scenes = (scene for batch in with_boxes.scenes(dataset.samples) for scene in batch)
+        with progress_bar() as bar:
+            for sample, scene in bar.track(
+                zip(dataset.samples, scenes), len(dataset.samples), description="ablation"
+            ):
+                for name, variant in self.variants.items():
+                    for stage, polygons in _stages(variant, scene):
+                        for measure in MEASURES:
+                            self.tallies[name, stage][measure].append(
+                                PROTOCOLS[measure](sample.instances, polygons)
+                            )
+                yield sample, self.detector.detect([scene])[0]
+
+    def scores(self) -> dict[tuple[str, str], dict[str, Scores]]:
+        """By preset and stage, then by measure."""
+        return {
+            row: {name: total(each) for name, each in measures.items()}
+            for row, measures in self.tallies.items()
+        }

@@ -8,7 +8,7 @@ from lomt_jax.data.labels import Dataset
 from lomt_jax.detect.detector import Detector
 from lomt_jax.detect.presets import LINES, WORDS
 from lomt_jax.errors import choose
-from lomt_jax.eval.ablation import ablate
+from lomt_jax.eval.ablation import Ablation
 from lomt_jax.eval.breakdown import CAUSES, error_causes
 from lomt_jax.eval.detection import detect_all
 from lomt_jax.eval.gallery import Gallery
@@ -35,11 +35,6 @@ class Evaluation:
         }
         if not dataset.cropped:
             report |= self._detection(detector, dataset)
-            if self.ablation:
-                report["ablation"] = [
-                    {"preset": preset, "stage": stage, **{name: s.hmean for name, s in scores.items()}}
-                    for (preset, stage), scores in ablate(detector, dataset).items()
-                ]
         if self.recognizer and dataset.unit != "line":
             readings = evaluate_recognizer(self.recognizer, dataset)
             if readings.accuracies():
@@ -51,7 +46,8 @@ class Evaluation:
         tallies: dict[str, list[Scores]] = {self.protocol: [], dataset.own_protocol or self.protocol: []}
         causes: Counter[str] = Counter()
         lexicons, spotted = self.recognizer and Lexicons(dataset, self.recognizer.alphabet), []
-        for sample, found in detect_all(detector, dataset):
+        ablation = Ablation(detector) if self.ablation else None
+        for sample, found in ablation.run(dataset) if ablation else detect_all(detector, dataset):
             if self.recognizer and lexicons and lexicons.all_words and not detector.lines:
                 spotted.append(end_to_end(self.recognizer, lexicons, sample, found))
             for name, scores in tallies.items():
@@ -63,7 +59,11 @@ class Evaluation:
         read = dict(
             zip(("without_lexicon", "with_lexicon"), (total(each).to_dict() for each in zip(*spotted)))
         )
-        return ({"end_to_end": read} if read else {}) | {
+        stages = [
+            {"preset": preset, "stage": stage, **{name: s.hmean for name, s in scores.items()}}
+            for (preset, stage), scores in (ablation.scores() if ablation else {}).items()
+        ]
+        return {name: part for name, part in (("end_to_end", read), ("ablation", stages)) if part} | {
             "size": detector.preset.size,
             "unit": "line" if detector.lines else "word",
             **chosen,

@@ -26,7 +26,6 @@ changes = {
     "no swarm: the ribbon as it starts": {"optimizer": None},
     "r1 of half a half-width, as the paper's ratio has it": {"model": Points(offsets=((0.5, 0.5),) * 7)},
     "no limit on speed": {"optimizer": optim.pso_tsa(max_speed=None)},
-    "the shrunk score map": {"propose": replace(paper.preset.propose, shrunk=True)},
     "IoU with the mask as the cost": {"cost": shape_costs.overlap},
     "the mask's centerline for all": {"start": no_mser},
     "the mask's centerline for all, no swarm": {"start": no_mser, "optimizer": None},

@@ -17,7 +17,7 @@ from lomt_jax.detect.east.closer_look import maps_in_tiles
 from lomt_jax.detect.presets import PRESETS
 from lomt_jax.detect.scene import Maps, Scene
 from lomt_jax.detect.starts import from_pixels
-from lomt_jax.eval.ablation import ablate
+from lomt_jax.eval.ablation import Ablation
 from lomt_jax.eval.detection import evaluate_detector
 from lomt_jax.eval.protocols import iou
 
@@ -307,19 +307,25 @@ def test_eval_prints_the_ablation(lomt, scenes):
     )
 
 
-def test_total_text_accuracy_and_the_gain_over_rectangles(real_data, detector):
-    rows = ablate(detector, load_dataset(real_data / "total-text"), {"default": detector.preset})
+@pytest.fixture(scope="module")
+def stages(real_data, detector):
+    ablation = Ablation(detector, {name: PRESETS[name] for name in ("default", "paper")})
+    assert sum(1 for _ in ablation.run(load_dataset(real_data / "total-text"))) == 149
+    return ablation.scores()
+
+
+def test_total_text_accuracy_and_the_gain_over_rectangles(stages):
     swarm, rectangles = (
-        rows["default", stage]["iou"].hmean for stage in ("+ swarm", "rectangles (EAST alone)")
+        stages["default", stage]["iou"].hmean for stage in ("+ swarm", "rectangles (EAST alone)")
     )
     assert swarm >= 0.807 and swarm > rectangles
 
 
-def test_the_papers_swarm_gains_over_its_rectangles_and_its_start(real_data, detector):
-    rows = ablate(detector, load_dataset(real_data / "total-text"), {"paper": PRESETS["paper"]})
+def test_the_papers_swarm_gains_over_its_rectangles_and_its_start(stages):
     for measure, gain in (("iou", 0.045), ("iou70", 0.09)):
         boxes, start, swarm = (
-            rows["paper", s][measure].hmean for s in ("rectangles (EAST alone)", "starting ribbon", "+ swarm")
+            stages["paper", s][measure].hmean
+            for s in ("rectangles (EAST alone)", "starting ribbon", "+ swarm")
         )
         assert swarm > start and swarm >= boxes + gain
 
@@ -346,5 +352,5 @@ def test_a_bar_has_its_width_everywhere():
 def test_swt_on_icdar_2003(real_data):
     assert (
         evaluate_detector(Detector.load("swt"), load_dataset(real_data / "icdar2003"), "icdar2003").hmean
-        >= 0.55
+        >= 0.61
     )

@@ -18,7 +18,6 @@ class RotatedBoxes:
 
     threshold: float = 0.9
     overlap: float = 0.2
-    shrunk: bool = False  # take the score map as the text confidence map, as the paper does, not the mask
 
     def __call__(self, scene: Scene) -> list[Proposal]:
         maps, step = scene.maps, BOX_STRIDE // MAP_STRIDE
@@ -30,7 +29,7 @@ class RotatedBoxes:
         corners = np.stack([-left, -top, right, -top, right, bottom, -left, bottom], -1).reshape(-1, 4, 2)
         pixels = (np.stack([columns, rows], -1) + 0.5) * BOX_STRIDE
         boxes = pixels[:, None] + corners @ rotation(maps.angle[rows, columns])
-        white = maps.score >= self.threshold if self.shrunk else maps.mask > 0.5
+        white = maps.mask > 0.5
         proposals = []
         for box, confidence in zip(*locality_aware_nms(boxes, score[rows, columns], self.overlap)):
             margin = 0.5 * np.linalg.norm(box[1:3] - box[:2], axis=1).min()
