@@ -38,7 +38,7 @@ def test_from_a_rectangle_the_optimizer_matters_and_new_labels_give_new_measures
         {name: np.mean(pick(method)) for name, method in problem["methods"].items()}
         for pick in (lambda m: m["cost_by_seed"], lambda m: m["measures_by_seed"]["H-mean at 0.7"])
     )
-    assert cost["pso"] + 0.05 < cost["random"] <= cost["start"] and tight["pso"] > tight["random"] + 0.04
+    assert cost["pso"] / 0.75 < cost["random"] <= cost["start"] and tight["pso"] > tight["random"] + 0.04
     assert problem["unit"] == "images" and problem["tests"]["cost"]["units"] <= 14 < problem["instances"]
     assert next(iter(problem["tests"]["H-mean at 0.7"]["mean_ranks"])) == "pso"
     page = (out / "report.html").read_text()

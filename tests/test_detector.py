@@ -204,7 +204,7 @@ def test_a_strip_past_opencvs_limit_is_cropped_and_read():
     wide = np.tile(np.arange(250, dtype=np.uint8), (40, 160))
     (found,) = Reader.load(crop="word")([wide])
     (crop,) = found.crops()
-    assert crop.shape[1] == 8192 and crop.mean() == pytest.approx(wide.mean(), abs=1)
+    assert crop.shape[:2] == (8, 8000) and crop.mean() == pytest.approx(wide.mean(), abs=1)
 
 
 def test_detect_writes_everything_and_gets_past_bad_files(lomt, examples, tmp_path):

@@ -71,7 +71,9 @@ def test_an_accelerator_gets_large_batches_across_images_and_no_winograd(monkeyp
 
     def run(self, model, strips):
         calls.append((self.size, len(strips)))
-        return np.zeros((len(strips), 8, len(reader.recognizer.alphabet) + 2))
+        sure = np.zeros((len(strips), 8, len(reader.recognizer.alphabet) + 2))
+        sure[..., 1] = 1  # so that no crop gets a second look
+        return sure
 
     monkeypatch.setattr(RowMap, "__call__", run)
     reader = Reader.load(crop="word")

@@ -103,7 +103,7 @@ class StrokeWords:
     colour_distance: float = 65
     max_gap: float = 1.4  # between linked letters, in heights
     misalignment: float = 0.2  # of their tops or their bottoms, in heights
-    word_gap: tuple[float, float] = (1.8, 0.25)  # a × the line's median gap + b × its height
+    word_gap: tuple[float, float] = (1.8, 0.22)  # a × the line's median gap + b × its height
     padding: float = 0.015  # around a word, in its heights
     min_evidence: float = 0.1
     min_share: float = 0.65  # of the best line's score, which a line needs
