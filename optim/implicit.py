@@ -59,7 +59,9 @@ def following(cost: Cost, bounds: Box, x: Vector, args: Any, is_settled: bool = 
         x, args = primals
         at = x if is_settled else settle(cost, bounds, x, args)
         slope, inverse = _inverse_curvature(cost, bounds, at, args)
+        # Such a cost's `change` does not depend on the tangents, so the NaN must hang on them directly.
+        moved = sum(t.sum() for t in jax.tree.leaves(tangents[1]) if t.dtype != jax.dtypes.float0)
         change = jax.jvp(lambda args: jax.grad(cost)(at, args), (args,), (tangents[1],))[1]
-        return x, -(jnp.where((slope != 0).any(), inverse, jnp.nan) * change).sum(1)
+        return x, jnp.where((slope != 0).any(), 0, jnp.nan) * moved - (inverse * change).sum(1)
 
     return optimum(x, args)

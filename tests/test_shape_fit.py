@@ -116,9 +116,9 @@ def test_every_start_has_a_neighbourhood_and_pso_tsa_converges_in_it(patches):
         fit_shapes(KEY, patches, optimizer, model=Points(), evaluations=evaluations)
         for optimizer, evaluations in ((None, 1), (optim.pso_tsa(), 2000), (optim.random_search(), 2000))
     )
-    assert (swarm.costs <= start.costs + 1e-6).all() and swarm.costs.mean() < min(
-        start.costs.mean(), chance.costs.mean()
-    ) - 0.005
+    curved = slice(3, None)  # a straight word's start is its optimum
+    assert (swarm.costs <= start.costs + 1e-6).all()
+    assert swarm.costs[curved].mean() < min(start.costs[curved].mean(), chance.costs[curved].mean()) - 0.005
 
 
 def test_a_rectangle_unfolds_into_a_horseshoe(labels, proposals):

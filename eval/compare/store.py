@@ -70,7 +70,8 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._digests: dict[int, tuple[object, str]] = {}
-        folder.mkdir(exist_ok=True)
+        if jax.process_index() == 0:  # another could get there before the run's record
+            folder.mkdir(exist_ok=True)
 
     def _data(self, problem: Problem) -> str:
         if id(problem.args) not in self._digests:  # the args are kept with it, so their id is not reused

@@ -38,7 +38,8 @@ def record_of(folder: Path) -> Record | None:
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Hold an empty folder, or one with a run. The system frees the lock if the process is killed."""
-    if folder.exists() and not (folder / RECORD).exists() and any(p.name[0] != "." for p in folder.iterdir()):
+    names = [path.name for path in folder.glob("[!.]*")]  # one look, since a sibling process may be writing
+    if names and RECORD not in names:
         raise InputError(f"{folder}: is not empty and holds no run; choose another folder")
     folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / ".lock", blocking=False)

@@ -19,6 +19,8 @@ from lomt_jax.geometry.polygons import box_corners
 Boxes = Float[np.ndarray, "boxes 4"]  # left, top, right, bottom
 Numbers = Float[np.ndarray, "regions"]
 
+LETTER_MARGIN = 3  # pixels, in a word 64 high; labelled letters have a little room too
+
 
 class Regions(NamedTuple):
     boxes: Boxes
@@ -219,5 +221,7 @@ def characters_of_word(crop: Grey) -> list[Grey]:
     letters = max(
         map(finder.letters, finder.regions(cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB))), key=scoring.evidence
     )
-    boxes = letters.boxes[np.argsort(letters.boxes[:, 0])].astype(int)
-    return [grey[top - 1 : bottom + 1, left - 1 : right + 1] for left, top, right, bottom in boxes]
+    boxes = letters.boxes[np.argsort(letters.boxes[:, 0])].astype(int) + LETTER_MARGIN * np.array(
+        [-1, -1, 1, 1]
+    )
+    return [grey[top:bottom, left:right] for left, top, right, bottom in boxes.clip(0)]
