@@ -12,11 +12,12 @@ from lomt_jax.runs.console import print_table
 
 PARTICLES = 300
 paper = optim.dghpso(PARTICLES)
-shared = ("inertia", "final_inertia", "c1", "c2", "max_speed", "final_max_speed")
+shared = {name: getattr(paper, name) for name in ("c1", "c2", "max_speed", "final_max_speed")}
 methods = {
     "DGHPSO": paper,
     "DGHPSO, no local search": optim.dghpso(PARTICLES, local_search=False),
-    "PSO": optim.pso(PARTICLES, **{name: getattr(paper, name) for name in shared}),
+    # Shi and Eberhart's inertia. At DGHPSO's, a swarm without groups collapses to a point.
+    "PSO": optim.pso(PARTICLES, inertia=0.9, final_inertia=0.4, **shared),
     **{
         name.upper(): optim.by_name(name, PARTICLES)
         for name in ("qpso", "abc", "mabc", "iabc", "de", "rank_de")

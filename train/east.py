@@ -14,8 +14,10 @@ from flax import nnx
 from lomt_jax import devices, weights
 from lomt_jax.data.images import Pixels
 from lomt_jax.data.labels import Dataset, Sample
+from lomt_jax.data.lettering import bundled_fonts
 from lomt_jax.data.synthetic import render_scene
 from lomt_jax.detect.detector import Detector
+from lomt_jax.detect.east.closer_look import COMFORTABLE_HEIGHT, MAX_ENLARGEMENT, WORDS_IN_PHOTO
 from lomt_jax.detect.east.network import DEFAULT_SIZE, OWN, East, MakeBackbone, load_east, own_backbone
 from lomt_jax.detect.presets import PRESETS
 from lomt_jax.errors import InputError, choose
@@ -28,9 +30,11 @@ from lomt_jax.train.east_targets import Targets, east_loss, make_targets
 from lomt_jax.train.imitation import imitation_loss, inherit, is_inherited
 from lomt_jax.train.loop import Task, Timetable, fit
 from lomt_jax.train.muon import hold_then_fall, muon
+from lomt_jax.train.printed import render_print
 from lomt_jax.train.sources import identity_of, training_scenes
 
-CACHED_IMAGES = 2500
+CACHED_IMAGES = 3000
+PRINT_SHARE, ON_PHOTO_SHARE = 0.75, 0.1  # of the rendered crops
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,7 +121,7 @@ class Crops:
     def __init__(self, datasets: Sequence[Dataset], recipe: Recipe, fonts: Sequence[Path] = ()) -> None:
         self.pool = [(dataset, sample) for dataset in datasets for sample in dataset.samples]
         self.has_words = any(dataset.unit == "word" for dataset in datasets)
-        self.recipe, self.fonts = recipe, fonts
+        self.recipe, self.fonts = recipe, fonts or bundled_fonts()
         self.pixels = lru_cache(CACHED_IMAGES)(Sample.pixels)
 
     def __call__(self, rng: np.random.Generator) -> tuple[np.ndarray, Targets]:
@@ -126,20 +130,37 @@ class Crops:
     def one(self, rng: np.random.Generator) -> tuple[Pixels, Targets]:
         dataset, sample = self.pool[rng.integers(len(self.pool))]
         crop = self.recipe.crop
-        pixels, instances = random_crop(
-            rng, self.pixels(sample), sample.instances, dataset.size or DEFAULT_SIZE, crop
-        )
+        whole = self.pixels(sample)
+        size = dataset.size or _size_when_seen(whole, sample)
+        pixels, instances = random_crop(rng, whole, sample.instances, size, crop)
         lines_among_words = self.has_words and dataset.unit == "line"
         if dataset.unit == "word" and rng.random() < self.recipe.rendered:
-            photo = (pixels, instances) if rng.random() < 0.3 else None
-            pixels, instances = render_scene(
-                rng, 3 * crop // 2, 3 * crop // 2, fonts=self.fonts, background=photo
-            )
-            if photo is None:
-                pixels, instances = random_crop(rng, pixels, instances, len(pixels), crop)
+            pixels, instances = self.rendered(rng, (pixels, instances))
         return random_colours(rng, pixels), make_targets(
             instances, crop, lines_among_words, self.recipe.gap_weight
         )
+
+    def rendered(
+        self, rng: np.random.Generator, photo: tuple[Pixels, list[Instance]]
+    ) -> tuple[Pixels, list[Instance]]:
+        """Print, or signs on the photo's crop, or signs on a made-up ground."""
+        crop, draw = self.recipe.crop, rng.random()
+        if draw < PRINT_SHARE:
+            return render_print(rng, crop, self.fonts)
+        if draw < PRINT_SHARE + ON_PHOTO_SHARE:
+            return render_scene(rng, fonts=self.fonts, background=photo)
+        side = 3 * crop // 2
+        return random_crop(rng, *render_scene(rng, side, side, fonts=self.fonts), side, crop)
+
+
+def _size_when_seen(pixels: Pixels, sample: Sample) -> int:
+    """The detector's size, or about that of its closer look at an image with many small words."""
+    if len(sample.instances) < WORDS_IN_PHOTO:
+        return DEFAULT_SIZE
+    height = np.median([np.ptp(instance.polygon, axis=0).min() for instance in sample.instances])
+    return max(
+        DEFAULT_SIZE, int(max(pixels.shape) * min(COMFORTABLE_HEIGHT / max(height, 1), MAX_ENLARGEMENT))
+    )
 
 
 def train_east(

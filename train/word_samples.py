@@ -12,6 +12,7 @@ from lomt_jax.data.images import Grey
 from lomt_jax.data.lettering import (
     FONT_SIZE,
     LINE_HEIGHT,
+    Line,
     characters_of,
     has_only_capitals,
     pick,
@@ -20,16 +21,23 @@ from lomt_jax.data.lettering import (
 )
 from lomt_jax.errors import InputError
 from lomt_jax.recognize.word_net import HEIGHT, width_for
+from lomt_jax.train import segments
 from lomt_jax.train.texts import Texts
 
 # The share of batches at each width. The network is convolutional, so wider strips need no training.
-WIDTH_SHARES = {32: 0.07, 64: 0.27, 96: 0.35, 160: 0.21, 256: 0.1}
-PIXELS_PER_LETTER = 6  # the least
-REAL_SHARE = 0.5
+WIDTH_SHARES = {32: 0.05, 64: 0.27, 96: 0.37, 160: 0.23, 256: 0.08}
+PIXELS_PER_LETTER = 5  # the least
+REAL_SHARE = 0.58
 WIDE_REAL_SHARE = 0.1  # few real crops are as wide as the widest strips
 UPSIDE_DOWN_SHARE = 0.03
-FOREIGN_SHARE = 0.03  # of rendered strips
+FOREIGN_SHARE = 0.04  # of rendered strips
+DISPLAY_SHARE = 0.02  # in seven segments
+EMPTY_SHARE = 0.025  # with no text, so that the reader can check a detector
 BENT_SHARE = 0.12
+STEEP_SHARE = 0.25  # of the tilted ones
+AS_CUT_SHARE = 0.6  # of ready-cut crops, which are loose and tilted already
+SHARP_HEIGHT = 36  # a real word with fewer pixels is blurred less
+LONE_SHARES = {32: 0.85, 64: 0.1}  # of rendered strips with one character, by width
 FONT_TRIES = 50
 SYMMETRIC = frozenset("01689.,-:/ HINOSXZlosxz")
 
@@ -47,16 +55,22 @@ def _bend(strip: np.ndarray, sag: float, border: int) -> np.ndarray:
 
 
 def _warp(
-    rng: np.random.Generator, image: np.ndarray, box: Box, width: int, looseness: float, border: int
+    rng: np.random.Generator,
+    image: np.ndarray,
+    box: Box,
+    width: int,
+    looseness: float,
+    border: int,
+    strength: float = 1,
 ) -> np.ndarray:
-    """The box as a strip, with random margins, slant, tilt, perspective and bend."""
+    """The box as a strip, with random margins, and a slant, tilt, perspective and bend of some strength."""
     left, top, right, bottom = box
     height = bottom - top
     margins = (rng.exponential(looseness, 4).clip(0, 3 * looseness) - 0.04) * height
-    slant, tilt, taper = rng.normal(0, [0.13, 0.12, 0.04]) * height * (rng.random(3) < 0.6)
+    slant, tilt, taper = rng.normal(0, [0.13, 0.12, 0.04]) * strength * height * (rng.random(3) < 0.6)
     reach = min((right - left) / height / 3, 1)  # a short word cannot stray far from level
-    tilt *= reach * (2.5 if rng.random() < 0.15 else 1)
-    sag = rng.uniform(-0.9, 0.9) * reach * (rng.random() < BENT_SHARE)  # in heights
+    tilt *= reach * (3 if rng.random() < STEEP_SHARE else 1)
+    sag = rng.uniform(-0.9, 0.9) * strength * reach * (rng.random() < BENT_SHARE)  # in heights
     top, bottom = top - abs(sag) * height / 2, bottom + abs(sag) * height / 2
     left, right = left - margins[0] - abs(slant) / 2, right + margins[2] + abs(slant) / 2
     top, bottom = top - margins[1] - abs(tilt) * 0.8, bottom + margins[3] + abs(tilt) * 0.8
@@ -75,8 +89,11 @@ def _warp(
 
 
 def _degrade(rng: np.random.Generator, strip: Float[np.ndarray, "32 width"], severity: float) -> Grey:
-    """Blur, noise and a low resolution, as a camera adds them."""
-    draws, size = rng.random(4), strip.shape[::-1]
+    """Blur, noise, a low resolution and compression, as a camera adds them."""
+    draws, size = rng.random(6), strip.shape[::-1]
+    if draws[4] < 0.15 * severity:  # a moving camera
+        path = cv2.line(np.zeros((5, 5), np.float32), (2, 2), rng.integers(0, 5, 2).tolist(), [1])
+        strip = cv2.filter2D(strip, -1, (path + path[::-1, ::-1]) / (2 * path.sum()))
     if draws[0] < 0.6 * severity:
         strip = cv2.GaussianBlur(strip, (0, 0), rng.uniform(0.4, 1.8), sigmaY=rng.uniform(0.4, 1.6))
     if draws[1] < 0.5 * severity:
@@ -84,7 +101,11 @@ def _degrade(rng: np.random.Generator, strip: Float[np.ndarray, "32 width"], sev
         strip = cv2.resize(strip, None, fx=factor, fy=factor)
     if draws[2] < 0.7 * severity:
         strip = strip + rng.standard_normal(strip.shape, np.float32) * (rng.uniform(0, 0.22) * strip.std())
-    strip = cv2.resize(strip, size).clip(0, 255).astype(np.uint8)
+    strip = strip.clip(0, 255).astype(np.uint8)
+    if draws[5] < 0.3 * severity:
+        _, saved = cv2.imencode(".jpg", strip, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(25, 80))])
+        strip = np.asarray(cv2.imdecode(saved, cv2.IMREAD_GRAYSCALE))
+    strip = cv2.resize(strip, size)
     return 255 - strip if draws[3] < 0.5 else strip
 
 
@@ -136,13 +157,15 @@ class Strips:
         margin, (rows, columns) = _margin(crop), crop.grey.shape
         box = (margin, margin, max(columns - margin, margin + 1), rows - margin)
         looseness = 0.08 if margin and len(crop.text) > 1 else 0.04
-        strip = _warp(rng, crop.grey, box, width, looseness, cv2.BORDER_REPLICATE)
-        return _degrade(rng, 255 * (strip / 255) ** np.float32(np.exp(rng.normal(0, 0.3))), 0.5), crop.text
+        strength = 0.3 if not margin and rng.random() < AS_CUT_SHARE else 1
+        strip = _warp(rng, crop.grey, box, width, looseness, cv2.BORDER_REPLICATE, strength)
+        strip = 255 * (strip / 255) ** np.float32(np.exp(rng.normal(0, 0.3)))
+        return _degrade(rng, strip, 0.5 * min((rows - 2 * margin) / SHARP_HEIGHT, 1) ** 2), crop.text
 
     def _text_and_font(self, rng: np.random.Generator, width: int) -> tuple[str, Path]:
         most = width // PIXELS_PER_LETTER
-        length = int(np.clip(round(rng.normal(1, 0.24) * width / 14.5), 2, most))
-        length = 1 if width == HEIGHT and rng.random() < 0.6 else length
+        length = int(np.clip(round(rng.lognormal(0, 0.27) * width / 15), 2, most))
+        length = 1 if rng.random() < LONE_SHARES.get(width, 0) else length
         foreign = length > 2 and self.texts.other_scripts and rng.random() < FOREIGN_SHARE
         for _ in range(FONT_TRIES):
             text = (self.texts.foreign if foreign else self.texts)(rng, length)[:most].strip()
@@ -152,14 +175,23 @@ class Strips:
                     return text, font
         raise InputError(f"no font has the alphabet's symbols, such as those of {text!r}; add --fonts")
 
-    def rendered(self, rng: np.random.Generator, width: int) -> tuple[Grey, str]:
+    def _line(self, rng: np.random.Generator, width: int) -> tuple[str, Line]:
+        """With boxes for the text alone: neighbours show at a real crop's edges, and are not to be read."""
+        if rng.random() < DISPLAY_SHARE and self.texts.known >= segments.SYMBOLS:
+            text = segments.displayed_number(rng, max(round(rng.uniform(0.6, 1.2) * width / 22), 1))
+            return text, segments.display(rng, text)
         text, font = self._text_and_font(rng, width)
-        # Neighbours show at the edges of a real crop, and are not to be read.
         gap = "" if len(text) == 1 else " "
         before, after = (random_word(rng)[:1] + gap if rng.random() < 0.3 else "" for _ in range(2))
         tracking = min(rng.exponential(0.05), 0.1 if " " in text else 0.4) - 0.03
         line = typeset(before + text + after[::-1], font, tracking)
-        boxes, ink = line.boxes[len(before) :][: len(text)], line.ink
+        return text, Line(line.ink, line.boxes[len(before) :][: len(text)])
+
+    def rendered(self, rng: np.random.Generator, width: int) -> tuple[Grey, str]:
+        if rng.random() < EMPTY_SHARE:
+            return _degrade(rng, 128 + 40 * self._texture(rng, width), 1), ""
+        text, line = self._line(rng, width)
+        boxes, ink = line.boxes, line.ink
         (left, top), (right, bottom) = boxes[:, :2].min(0), boxes[:, 2:].max(0)
         draws = rng.random(6)
         if draws[0] < 0.2 and len(text) > 1:
@@ -206,6 +238,6 @@ def _suits(crop: LabelledCrop, width: int) -> bool:
     """Whether it is about as wide as such a strip, and not text on its side."""
     rows, columns = np.subtract(crop.grey.shape, 2 * _margin(crop))
     aspect, letters = max(columns, 1) / rows, len(crop.text)
-    widths = [HEIGHT] if crop.is_character else [width_for(aspect * k) for k in (0.8, 1.15)]
-    is_level = letters == 1 or aspect > 0.22 * letters
+    widths = [HEIGHT] if crop.is_character else [width_for(aspect * k) for k in (0.85, 1.15)]
+    is_level = letters == 1 or aspect > max(0.13 * letters, 0.5)
     return width in widths and is_level and 0 < letters <= width // PIXELS_PER_LETTER

@@ -1,5 +1,6 @@
 """The default recognizer: a small convolutional network that reads a level strip under CTC."""
 
+import math
 import unicodedata
 from collections.abc import Sequence
 from typing import Any
@@ -76,8 +77,9 @@ def _normalise(x: Float[Array, "... channels"]) -> Float[Array, "... channels"]:
 
 
 def width_for(aspect: float) -> int:
-    """Leans to the wider one: CTC needs a frame for every letter."""
-    return min(WIDTHS, key=lambda width: abs(np.log(width / (1.1 * HEIGHT * aspect))))
+    """Leans to the wider one, most for a squat crop, which may hold a long word seen from the side."""
+    wanted = HEIGHT * math.hypot(1.1 * aspect, 1.25)
+    return min(WIDTHS, key=lambda width: abs(math.log(width / wanted)))
 
 
 class WordRecognizer:

@@ -18,6 +18,7 @@ AddMaps = Callable[[list[Scene]], list[Scene]]
 
 COMFORTABLE_HEIGHT = 22  # of a word, in pixels
 LEAST_ZOOM = 1.5  # under this, a second pass is not worth its time
+MAX_ENLARGEMENT = 1.6  # of a page, beyond its own pixels
 WORDS_IN_PHOTO = 40  # small ones, which earn a photo a second pass
 MAX_PHOTO_SIZE = 2048
 WORDS_IN_PROBE = 3
