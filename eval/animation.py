@@ -26,6 +26,8 @@ from lomt_jax.detect.shape_fit import ShapeProblem
 from lomt_jax.detect.shape_models import Unfold
 from lomt_jax.detect.starts import from_box
 from lomt_jax.errors import InputError, choose
+from lomt_jax.geometry.outlines import to_rungs
+from lomt_jax.geometry.ribbon import NODES
 from lomt_jax.geometry.types import Outlines, Polygon
 from lomt_jax.recognize.reader import Reader
 from lomt_jax.runs.user_code import is_reference
@@ -138,14 +140,12 @@ def animate(
         (found,) = Reader.load(detector=usual).with_texts(
             [Detections(outlines, np.ones(len(outlines)), photo)]
         )
-        index = choose("word", fold(word), {fold(text): k for k, text in enumerate(found.texts or [])})
-    else:
-        nearness = (
-            showiness(outlines)
-            if word is None
-            else -shapely.distance(shapely.polygons(outlines), shapely.Point(word))
-        )
-        index = int(nearness.argmax())
+        polygon = choose("word", fold(word), dict(zip(map(fold, found.texts or []), found.polygons)))
+        word = tuple(to_rungs(polygon)[NODES // 2].mean(0))
+    shapes = shapely.polygons(outlines)
+    index = int(
+        (showiness(outlines) if word is None else -shapely.distance(shapes, shapely.Point(word))).argmax()
+    )
     preset, (patch,) = detector.preset, detector.patches(scene, [proposals[index]])
     fit = partial(frames_of_fit, photo, scene.to_original, patch, ShapeProblem(preset.cost, preset.model))
     frames = fit(optimizer, evaluations or preset.evaluations, seed)

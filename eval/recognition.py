@@ -8,10 +8,10 @@ from lomt_jax.data.labels import Dataset, Sample
 from lomt_jax.detect.results import Detections
 from lomt_jax.errors import InputError
 from lomt_jax.eval.protocols import Scores, spotting
-from lomt_jax.recognize.decoding import Frames
+from lomt_jax.recognize.in_context import read_in_context
 from lomt_jax.recognize.lexicon import Lexicon
-from lomt_jax.recognize.looks import Recognizer, crop_frames, word_frames
-from lomt_jax.recognize.reader import decode, read_characters, strips_of
+from lomt_jax.recognize.looks import Look, Recognizer, look_at_crops, look_at_strips
+from lomt_jax.recognize.reader import read_characters, within
 
 
 @dataclass(frozen=True)
@@ -47,21 +47,20 @@ class Lexicons:
         self.all_words, self.alphabet = tuple(dict.fromkeys(filter(fold, texts))), alphabet
         self._made: dict[tuple[str, ...], Lexicon | None] = {}
 
-    def texts(self, frames: Frames | None, own: tuple[str, ...]) -> tuple[str, str]:
+    def texts(self, look: Look, own: tuple[str, ...]) -> tuple[str, str]:
         """The free reading, and the one within the lexicon."""
         if own not in self._made:
             try:
                 self._made[own] = Lexicon(own or self.all_words, self.alphabet)
             except InputError:  # the recognizer can read none of its words
                 self._made[own] = None
-        return decode(frames, self.alphabet).text, decode(frames, self.alphabet, self._made[own]).text
+        return look.reading.text, within(self._made[own], look).text
 
 
 def end_to_end(recognizer: Recognizer, lexicons: Lexicons, sample: Sample, found: Detections) -> list[Scores]:
     """Spotting without a lexicon, and with one."""
-    readings = [
-        lexicons.texts(frames, sample.lexicon) for frames in word_frames(recognizer, strips_of(found))
-    ]
+    ((found, looks),) = read_in_context(recognizer, [found])
+    readings = [lexicons.texts(look, sample.lexicon) for look in looks]
     return [spotting(sample.instances, found.polygons, [pair[k] for pair in readings]) for k in (0, 1)]
 
 
@@ -69,9 +68,9 @@ def evaluate_recognizer(recognizer: Recognizer, dataset: Dataset) -> Readings:
     everything, lexicons = list(labelled_crops(dataset)), Lexicons(dataset, recognizer.alphabet)
     crops = [crop for crop in everything if fold(crop.text)]
     characters, words = [c for c in crops if c.is_character], [c for c in crops if not c.is_character]
-    frames = (crop_frames if dataset.cropped else word_frames)(recognizer, [crop.grey for crop in words])
+    looks = (look_at_crops if dataset.cropped else look_at_strips)(recognizer, [crop.grey for crop in words])
     letters = read_characters(recognizer, [crop.grey for crop in characters])
-    readings = [lexicons.texts(found, crop.lexicon) for crop, found in zip(words, frames)]
+    readings = [lexicons.texts(look, crop.lexicon) for crop, look in zip(words, looks)]
     return Readings(
         [fold(reading.text) == fold(crop.text) for crop, reading in zip(characters, letters)],
         [fold(free) == fold(crop.text) for crop, (free, _) in zip(words, readings)],

@@ -11,9 +11,10 @@ import numpy as np
 
 from lomt_jax.data.datasets import load_dataset
 from lomt_jax.data.formats.fields import checked, numbered_lines
-from lomt_jax.data.label_files import image_key, read_label_files, without_points_and_lines
+from lomt_jax.data.label_files import by_image_key, image_key, read_label_files, without_points_and_lines
 from lomt_jax.data.labels import Instance, Sample
 from lomt_jax.data.orientation import exif_frame, to_stored
+from lomt_jax.data.tool_labels import find_tool_files
 from lomt_jax.errors import InputError, choose
 from lomt_jax.eval.protocols import PROTOCOLS, Scores, spotting, total
 from lomt_jax.geometry.polygons import ious, to_shapes
@@ -29,16 +30,21 @@ class Found(NamedTuple):
     frame: tuple[int, tuple[int, int]] | None = None  # the EXIF orientation and upright size, if given
 
 
+def _by_image(samples: list[Sample]) -> dict[str, Sample]:
+    return dict(zip(by_image_key([sample.name for sample in samples]), samples))
+
+
 def read_truth(source: Path, skipped: Counter[str]) -> dict[str, Sample]:
     """A folder or zip of label files, or a whole data set, whose test split is taken."""
-    if is_reference(str(source)) or (
-        source.is_dir() and any(p.is_dir() and not p.name.startswith((".", "_")) for p in source.iterdir())
-    ):
+    has_folders = source.is_dir() and any(
+        path.is_dir() and not path.name.startswith((".", "_")) for path in source.iterdir()
+    )
+    if is_reference(str(source)) or has_folders or find_tool_files(source):
         dataset = load_dataset(source, need_images=False)
         skipped += dataset.skipped
         for note in dataset.notes:
             messages.print(f"{dataset.name}: {note}")
-        return {image_key(sample.name): sample for sample in dataset.samples}
+        return _by_image(dataset.samples)
     labels = read_label_files(source)
     if not labels:
         raise InputError(f"{source}: holds no label files")
@@ -46,7 +52,10 @@ def read_truth(source: Path, skipped: Counter[str]) -> dict[str, Sample]:
 
 
 def read_detections(source: Path) -> dict[str, Found]:
-    """A folder or zip of one file per image, or the lines that `lomt detect --json` prints."""
+    """A folder or zip of one file per image, a tool's labels, or what `lomt detect --json` prints."""
+    if find_tool_files(source):
+        samples = load_dataset(source, need_images=False).samples
+        return {key: Found(sample.instances) for key, sample in _by_image(samples).items()}
     if source.is_dir() or source.suffix.lower() == ".zip":
         return {key: Found(instances) for key, instances in read_label_files(source, detections=True).items()}
     found: dict[str, Found] = {}

@@ -12,7 +12,7 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from lomt_jax.optim.compiling import exact_jit
+from lomt_jax.optim.compiling import exact_jit, options_for_small_searches
 
 # Set to 1, this makes a CPU take an accelerator's branches, so that they can be tested without one.
 AS_ACCELERATOR = "LOMT_AS_ACCELERATOR"
@@ -81,13 +81,14 @@ class RowMap:
     The fixed number bounds memory, compiles once, and keeps a row's result independent of the others.
     """
 
-    def __init__(self, function: Callable[[Any, Any], Any], per_device: int) -> None:
+    def __init__(self, function: Callable[[Any, Any], Any], per_device: int, searches: bool = False) -> None:
         self.size = per_device * jax.device_count()
         layout = PartitionSpec("batch")
         self.function = exact_jit(
             jax.shard_map(
                 function, mesh=_mesh(), in_specs=(PartitionSpec(), layout), out_specs=layout, check_vma=False
-            )
+            ),
+            options_for_small_searches() if searches else None,
         )
 
     def compile(self, shared: Any, rows: Any) -> None:
@@ -123,8 +124,8 @@ class RowMap:
 
 
 @cache
-def row_map(function: Callable[[Any, Any], Any], per_device: int) -> RowMap:
-    return RowMap(function, per_device)
+def row_map(function: Callable[[Any, Any], Any], per_device: int, searches: bool = False) -> RowMap:
+    return RowMap(function, per_device, searches)
 
 
 def stack(trees: Sequence[Any]) -> Any:

@@ -5,7 +5,7 @@ static value. On a hash collision, `jit` would then run the program that it made
 """
 
 from collections.abc import Callable, Hashable
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, TypeVar, cast
 
 import jax
@@ -46,10 +46,16 @@ class Exact:
         return cls(key[1].unflatten(leaves), key[2])
 
 
-def exact_jit(function: Function) -> Function:
+def options_for_small_searches() -> dict[str, Any]:
+    """On a CPU, XLA's older code generator compiles them in half the time, and runs them faster too."""
+    is_known = jax.default_backend() == "cpu" and jax.__version_info__ < (0, 11)  # XLA may drop an option
+    return {"xla_cpu_use_fusion_emitters": False} if is_known else {}
+
+
+def exact_jit(function: Function, options: dict[str, Any] | None = None) -> Function:
     """`jit` that tells all classes apart. Positional arguments are traced, and keywords are static."""
 
-    @jax.jit
+    @partial(jax.jit, compiler_options=options or None)
     @wraps(function, assigned=("__name__",))
     def compiled(call: Exact) -> Any:
         return function(*call.tree, **dict(cast(tuple, call.static)))

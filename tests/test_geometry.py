@@ -4,8 +4,7 @@ import pytest
 import shapely
 
 from lomt_jax.geometry.centerline import fit_centerline
-from lomt_jax.geometry.coverage import column_sums, coverage
-from lomt_jax.geometry.masks import polygon_mask, signed_area
+from lomt_jax.geometry.coverage import column_sums, counted_coverage, coverage, signed_area
 from lomt_jax.geometry.outlines import around, from_quadrilateral, reverse, to_outline
 from lomt_jax.geometry.polygons import box_corners, fill, paired_ious, rotation, to_shapes
 from lomt_jax.geometry.rectify import straighten
@@ -43,20 +42,25 @@ def test_no_setting_makes_a_ribbon_cross_itself(wildness):
     assert shapely.is_ccw(shapely.get_exterior_ring(shapes)).all()
 
 
-def test_masks_and_areas_equal_shapelys():
-    x, y = np.meshgrid(np.arange(96) + 0.5, np.arange(90) + 0.5)
-    mask_of = jax.jit(polygon_mask, static_argnums=(1, 2))
+def mask_of(outline, height, width, points):
+    """The share of each pixel's points × points that shapely finds inside."""
+    x, y = (np.mgrid[: points * height, : points * width][::-1] + 0.5) / points
+    inside = shapely.contains_xy(shapely.Polygon(outline), x, y)
+    return inside.reshape(height, points, width, points).mean((1, 3))
+
+
+def test_counted_points_and_areas_equal_shapelys():
+    image, count = np.random.default_rng(0).random((60, 70), np.float32), jax.jit(counted_coverage)
     for outline in random_ribbons(50, 0.3):
-        assert (mask_of(outline, 90, 96) != shapely.contains_xy(shapely.Polygon(outline), x, y)).sum() <= 1
+        expected = np.vdot(mask_of(outline, 60, 70, 2), image)
+        assert count(outline, column_sums(image)) == pytest.approx(expected, abs=0.25)
         assert signed_area(outline) == pytest.approx(shapely.Polygon(outline).area, 1e-4)
 
 
 def test_coverage_equals_shapelys_intersection_even_off_the_map():
     outlines, targets = random_ribbons(300, 0.15), random_ribbons(300, 0.15, seed=1)
     outlines[::3] += (35, -30)
-    masks = jax.jit(jax.vmap(lambda p: polygon_mask(4 * p, 384, 384).reshape(96, 4, 96, 4).mean((1, 3))))(
-        targets
-    )
+    masks = np.array([mask_of(target, 96, 96, 2) for target in targets])
     fast = jax.jit(jax.vmap(lambda outline, mask: coverage(outline, column_sums(mask))))(outlines, masks)
     shared = shapely.intersection(shapely.polygons(outlines), shapely.polygons(targets))
     errors = np.abs(fast - shapely.area(shared & shapely.box(0, 0, 96, 96))) / shapely.area(

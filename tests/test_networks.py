@@ -15,8 +15,8 @@ from lomt_jax.detect.icmn import Icmn
 from lomt_jax.nn import winograd
 from lomt_jax.nn.predictor import Predictor
 from lomt_jax.nn.resnet import BACKBONES, ResNet
+from lomt_jax.nn.word_net import WordNet
 from lomt_jax.recognize.char_net import CharNet
-from lomt_jax.recognize.word_net import WordNet
 
 
 def test_winograd_equals_a_plain_convolution_with_its_gradients():

@@ -24,7 +24,7 @@ from lomt_jax.eval.merging import evaluate_merging
 from lomt_jax.eval.protocols import iou
 from lomt_jax.geometry.polygons import box_corners, rotation
 from lomt_jax.nn.resnet import BACKBONES
-from lomt_jax.recognize.word_net import WordNet
+from lomt_jax.nn.word_net import WordNet
 from lomt_jax.runs.checkpoints import Checkpoints
 from lomt_jax.runs.folder import locked
 from lomt_jax.train.augment import random_crop

@@ -13,7 +13,7 @@ from flax import nnx
 
 from lomt_jax import devices, weights
 from lomt_jax.data.images import Pixels
-from lomt_jax.data.labels import Dataset, Sample
+from lomt_jax.data.labels import Dataset, Instance, Sample
 from lomt_jax.data.lettering import bundled_fonts
 from lomt_jax.data.synthetic import render_scene
 from lomt_jax.detect.detector import Detector

@@ -52,7 +52,7 @@ def render_print(rng: np.random.Generator, side: int, fonts: Sequence[Path]) -> 
         return left + last - first
 
     def rule(*ends: tuple[float, float]) -> None:
-        start, end = np.int32([on_page(*point) for point in ends]).tolist()  # type: ignore[arg-type]
+        start, end = np.array([on_page(*point) for point in ends], int).tolist()
         cv2.line(page, start, end, colour.tolist(), 1, cv2.LINE_AA)
 
     left, top = rng.uniform(-0.15, 0.35) * side, rng.uniform(0, 0.5) * side

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 from jaxtyping import Float
 
+from lomt_jax.data.alphabet import SYMMETRIC
 from lomt_jax.data.crops import LabelledCrop
 from lomt_jax.data.images import Grey
 from lomt_jax.data.lettering import (
@@ -20,7 +21,7 @@ from lomt_jax.data.lettering import (
     typeset,
 )
 from lomt_jax.errors import InputError
-from lomt_jax.recognize.word_net import HEIGHT, width_for
+from lomt_jax.nn.word_net import HEIGHT, width_for
 from lomt_jax.train import segments
 from lomt_jax.train.texts import Texts
 
@@ -39,7 +40,6 @@ AS_CUT_SHARE = 0.6  # of ready-cut crops, which are loose and tilted already
 SHARP_HEIGHT = 36  # a real word with fewer pixels is blurred less
 LONE_SHARES = {32: 0.85, 64: 0.1}  # of rendered strips with one character, by width
 FONT_TRIES = 50
-SYMMETRIC = frozenset("01689.,-:/ HINOSXZlosxz")
 
 Box = tuple[float, float, float, float]
 

@@ -18,7 +18,9 @@ from lomt_jax.data.lettering import bundled_fonts
 from lomt_jax.data.synthetic import random_background
 from lomt_jax.errors import InputError
 from lomt_jax.eval.recognition import evaluate_recognizer
-from lomt_jax.recognize.word_net import WordNet, WordRecognizer
+from lomt_jax.nn.word_net import WordNet
+from lomt_jax.recognize.spelling import extended
+from lomt_jax.recognize.word_reader import WordRecognizer
 from lomt_jax.runs.checkpoints import resumable_settings
 from lomt_jax.runs.console import messages
 from lomt_jax.runs.identity import fingerprint
@@ -55,11 +57,10 @@ def _crops_within(alphabet: str, dataset: Dataset, path: Path) -> list[LabelledC
     return [crop for crop in crops if known.issuperset(crop.text)]
 
 
-def _starting_network(start: str, alphabet: str | None, seed: int) -> WordNet:
+def _starting_network(start: str, seed: int) -> WordNet:
     if start == "random":
-        return WordNet(alphabet=alphabet or DEFAULT_ALPHABET, rngs=nnx.Rngs(seed))
-    network = weights.load(WordNet, weights.shipped("words") if start == "shipped" else start)
-    return network.with_alphabet(alphabet) if alphabet else network
+        return WordNet(rngs=nnx.Rngs(seed))
+    return weights.load(WordNet, weights.shipped("words") if start == "shipped" else start)
 
 
 def train_words(
@@ -83,11 +84,14 @@ def train_words(
     """
     datasets = [training_part(path) for path in data]
     symbols = alphabet and (DEFAULT_ALPHABET if alphabet == "default" else alphabet_of(alphabet))
-    if begun_with := resumable_settings(out):  # its checkpoint holds every weight
-        network = _starting_network("random", symbols or begun_with.get("alphabet", FORMAT_1_ALPHABET), seed)
-    else:
-        network = _starting_network(start, symbols, seed)
-    real = [_crops_within(network.alphabet, dataset, path) for path, dataset in zip(data, datasets)]
+    # A checkpoint holds every weight, so a run resumes whatever has become of the file it started from.
+    begun_with = resumable_settings(out)
+    network = _starting_network("random" if begun_with else start, seed)
+    symbols = symbols or (begun_with.get("alphabet", FORMAT_1_ALPHABET) if begun_with else network.alphabet)
+    real = [_crops_within(symbols, dataset, path) for path, dataset in zip(data, datasets)]
+    known = _starting_network(str(out), seed) if begun_with and weights.locate(out).exists() else network
+    labels = [crop.text for crops in real for crop in crops]
+    network = network.with_symbols(symbols, extended(known.vocabulary, [*vocabulary, *labels]))
     rng = np.random.default_rng(seed)
     photos = [s.pixels() for d in datasets if not d.cropped for s in d.samples[:GROUNDS_PER_DATASET]]
     grounds = [to_grey(image) for image in photos or [random_background(rng, 320, 240) for _ in range(50)]]

@@ -20,14 +20,19 @@ def detect(
     icdar: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write res_NAME.txt, as ICDAR takes it.")
     ] = None,
+    coco: options.Coco = None,
+    labelme: options.Labelme = None,
     as_json: options.Json = False,
 ) -> None:
     """Find text, and print a 14-point polygon for each word."""
-    from lomt_jax.cli.files import Outputs, process_files
+    from lomt_jax.cli.files import process_files
+    from lomt_jax.cli.outputs import Outputs
     from lomt_jax.detect.detector import Detector
 
+    options.say_which_paper(preset, "LOMT's detector, also called lomt; dghpso is the other paper's")
     detector = Detector.load(
         preset, optimizer=optimizer, weights=weights, backbone=backbone, size=size, lines=lines, icmn=icmn
     )
-    if process_files(detector.stream, images, Outputs(draw, crops, icdar, as_json)):
+    outputs = Outputs(draw=draw, crops=crops, icdar=icdar, coco=coco, labelme=labelme, as_json=as_json)
+    if process_files(detector.stream, images, outputs):
         raise typer.Exit(1)

@@ -22,7 +22,7 @@ def evaluate(
     split: Annotated[Literal["test", "validation"], Option(help="validation is a tenth of train.")] = "test",
     limit: options.Limit = None,
     read: Annotated[bool, Option(help="Also read the labelled crops, with the preset's recognizer.")] = True,
-    reader: Annotated[str | None, Option(help="The recognizer: default, paper or tuned.")] = None,
+    reader: Annotated[str | None, Option(help="The recognizer: default, dghpso or tuned.")] = None,
     reader_weights: options.ReaderWeights = None,
     ablation: Annotated[bool, Option("--ablation", help="Score every stage of both LOMT presets.")] = False,
     merging: Annotated[
@@ -43,10 +43,13 @@ def evaluate(
     from lomt_jax.recognize.reader import load_recognizer
     from lomt_jax.runs.console import results
 
+    options.say_which_paper(preset, "LOMT's detector, with DGHPSO's recognizer unless --reader names another")
     loaded = [load_dataset(path, split, need_images=not merging).first(limit) for path in datasets]
     detector = Detector.load(preset, optimizer=optimizer, weights=weights, backbone=backbone)
     recognizer = (
-        load_recognizer(reader or ("paper" if preset in ("paper", "swt") else "default"), reader_weights)
+        load_recognizer(
+            reader or ("dghpso" if preset in ("paper", "swt", "dghpso") else "default"), reader_weights
+        )
         if read and not merging
         else None
     )

@@ -3,13 +3,17 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, Option, echo
 
 Images = Annotated[
     list[Path], Argument(metavar="IMAGE_OR_DIR...", help="Images, and folders to search.", readable=False)
 ]
 Preset = Annotated[
-    str, Option(help="default, paper (LOMT as published), swt (stroke widths), or my_file.py:factory.")
+    str,
+    Option(
+        help="default; lomt or paper, which is LOMT as published; dghpso or swt, which is DGHPSO's "
+        "stroke widths; or my_file.py:factory."
+    ),
 ]
 Optimizer = Annotated[
     str | None, Option(help="The optimizer that fits the outlines: a name, or my_file.py:factory.")
@@ -33,6 +37,10 @@ Draw = Annotated[Path | None, Option(metavar="DIR", help="Write NAME.overlay.png
 Crops = Annotated[
     Path | None, Option(metavar="DIR", help="Write each instance, straightened, as NAME.cropN.png.")
 ]
+Coco = Annotated[Path | None, Option(metavar="FILE", help="Write all the images' results as COCO JSON.")]
+Labelme = Annotated[
+    Path | None, Option(metavar="DIR", help="Write each image with NAME.json, to correct in labelme.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Protocol = Annotated[
     str, Option(help="iou (at 0.5), iou70, tiou, deteval, td500, icdar2003, icdar2013, or spotting.")
@@ -41,6 +49,11 @@ Data = Annotated[list[Path] | None, Option(metavar="DIR...", help="Data set fold
 # Click gives an option one value, so the other folders of `--data A B C` arrive as arguments.
 MoreData = Annotated[list[Path] | None, Argument(hidden=True, metavar="")]
 Seed = Annotated[int, Option(min=0, help="Of all random choices.")]
+
+
+def say_which_paper(preset: str, meaning: str) -> None:
+    if preset == "paper":
+        echo(f"--preset paper is {meaning}", err=True)
 
 
 def folders(data: list[Path] | None, more: list[Path] | None) -> list[Path]:

@@ -11,7 +11,8 @@ def read(
     preset: Annotated[
         str,
         typer.Option(
-            help="default; paper, which is DGHPSO's system; or tuned, that with a better classifier."
+            help="default; lomt, with LOMT's detector; dghpso or paper, which is DGHPSO's whole system; "
+            "or tuned, that with a better classifier."
         ),
     ] = "default",
     crop: Annotated[
@@ -24,12 +25,19 @@ def read(
     size: options.Size = None,
     draw: options.Draw = None,
     crops: options.Crops = None,
+    coco: options.Coco = None,
+    labelme: options.Labelme = None,
     as_json: options.Json = False,
 ) -> None:
     """Find text, and read it."""
-    from lomt_jax.cli.files import Outputs, process_files
+    from lomt_jax.cli.files import process_files
+    from lomt_jax.cli.outputs import Outputs
     from lomt_jax.recognize.reader import Reader
 
+    options.say_which_paper(
+        preset, "DGHPSO's system, also called dghpso; lomt has the other paper's detector"
+    )
     reader = Reader.load(preset, crop=crop, lexicon=lexicon, weights=weights, size=size)
-    if process_files(reader.stream, images, Outputs(draw, crops, as_json=as_json)):
+    outputs = Outputs(draw=draw, crops=crops, coco=coco, labelme=labelme, as_json=as_json)
+    if process_files(reader.stream, images, outputs):
         raise typer.Exit(1)

@@ -20,10 +20,12 @@ from lomt_jax.data.label_files import (
 )
 from lomt_jax.data.labels import Dataset, Sample, Unit
 from lomt_jax.data.orientation import as_labelled
+from lomt_jax.data.tool_labels import TOOLS, ToolFiles, find_tool_files
 from lomt_jax.errors import InputError
 from lomt_jax.runs.user_code import is_reference, load_reference
 
 Split = Literal["train", "validation", "test"]
+LINE_SHARE = 0.3  # of a tool's transcriptions have a space, where it has labelled lines
 CHARS74K_CLASSES = string.digits + string.ascii_uppercase + string.ascii_lowercase
 
 
@@ -41,14 +43,21 @@ class Folders:
     def present(self, root: Path) -> bool:
         return (source := _label_source(root, self.labels)) is not None and self.fits(source)
 
+    def _images(self, root: Path) -> list[str]:
+        folders = [folder for pattern in self.images for folder in _glob(root, pattern) if folder.is_dir()]
+        return [str(path) for folder in folders for path in folder.iterdir() if is_image(path)]
+
+    def pair_up(self, root: Path) -> bool:
+        """Whether some label file has an image of its name."""
+        if (source := _label_source(root, self.labels)) is None or source.is_file():
+            return source is not None
+        keys = {image_key(name) for name in os.listdir(source) if is_label_file(name)}
+        return not keys.isdisjoint(map(image_key, self._images(root)))
+
     def read(self, root: Path, skipped: Counter[str]) -> list[Sample]:
         source = _label_source(root, self.labels)
         assert source is not None
-        labels = read_label_files(source, self.quadrilaterals)
-        folders = [folder for pattern in self.images for folder in _glob(root, pattern) if folder.is_dir()]
-        images = by_image_key(
-            [str(path) for folder in folders for path in folder.iterdir() if is_image(path)]
-        )
+        labels, images = read_label_files(source, self.quadrilaterals), by_image_key(self._images(root))
         skipped += Counter({"image without a label file": len(images.keys() - labels.keys())})
         return [
             Sample(
@@ -117,8 +126,8 @@ class ClassFolders:
 @dataclass(frozen=True)
 class Layout:
     name: str
-    train: Folders | Index | CropList | ClassFolders
-    test: Folders | Index | CropList | None  # None: it has no test split of its own
+    train: Folders | Index | CropList | ClassFolders | ToolFiles
+    test: Folders | Index | CropList | ToolFiles | None  # None: it has no test split of its own
     unit: Unit = "word"
     size: int | None = None
     cropped: bool = False
@@ -278,13 +287,32 @@ def load_dataset(path: str | os.PathLike[str], split: Split = "test", *, need_im
     return dataset if split == "test" else dataset.hold_out()[split == "validation"]
 
 
-def _read(root: Path, split: str, need_images: bool) -> Dataset:
-    if not root.is_dir():
+def _layout_of(root: Path) -> Layout:
+    if not root.exists():
         raise InputError(f"{root}: no such folder")
-    layout = next((x for x in LAYOUTS if x.train.present(root) or (x.test and x.test.present(root))), None)
+    fitting = (x for x in LAYOUTS if x.train.present(root) or (x.test and x.test.present(root)))
+    layout = next(fitting, None) if root.is_dir() else None
+    # Tools leave text files too, which are named after no image.
+    is_certain = layout and (
+        not layout.is_users
+        or layout.cropped
+        or any(isinstance(part, Folders) and part.pair_up(root) for part in (layout.train, layout.test))
+    )
+    if not is_certain and (splits := find_tool_files(root)):
+        return Layout(splits[0].tool.name, *splits, is_users=True)
     if layout is None:
-        known = ", ".join(dict.fromkeys(layout.name for layout in LAYOUTS))
+        known = ", ".join(dict.fromkeys(each.name for each in (*LAYOUTS, *TOOLS)))
         raise InputError(f"{root}: not laid out as any of {known}")
+    return layout
+
+
+def _holds_lines(samples: list[Sample]) -> bool:
+    texts = [instance.text for sample in samples for instance in sample.instances if instance.text]
+    return sum(" " in text for text in texts) > LINE_SHARE * len(texts)
+
+
+def _read(root: Path, split: str, need_images: bool) -> Dataset:
+    layout = _layout_of(root)
     if split == "test" and layout.test is None:
         return _read(root, "train", need_images).hold_out()[1]
     source = layout.test if split == "test" else layout.train
@@ -301,6 +329,9 @@ def _read(root: Path, split: str, need_images: bool) -> Dataset:
     notes = [layout.note] if layout.note else []
     if layout.is_users and not layout.cropped:
         samples = _as_labelled(samples, notes)
+    if isinstance(source, ToolFiles) and _holds_lines(samples):
+        layout = replace(layout, unit="line")
+        notes.append("its transcriptions have spaces, so its labels are taken as lines")
     name = root.resolve().name if layout.is_users else layout.name
     dataset = Dataset(name, samples, layout.unit, layout.size, layout.cropped, layout.own_protocol, skipped)
     if split == "test" and layout.test == layout.train:

@@ -78,8 +78,9 @@ def has_difficult_flags(names: Iterable[str], labels: Iterable[list[Instance]]) 
 def by_image_key(names: list[str]) -> dict[str, str]:
     found: dict[str, str] = {}
     for name in names:
-        if (other := found.setdefault(image_key(name), name)) != name:
-            raise InputError(f"{other} and {name} name the same image; keep one")
+        if (key := image_key(name)) in found:
+            raise InputError(f"{found[key]} and {name} name the same image; keep one")
+        found[key] = name
     return found
 
 

@@ -32,6 +32,7 @@ class Sample:
     text: str = ""  # of a crop, which is one word or character and has no instances
     lexicon: tuple[str, ...] = ()
     upright: bool = False  # whether the labels follow the EXIF rotation, as labelling tools' do
+    labelled_size: tuple[int, int] | None = None  # the image's width and height, if the labels state them
 
     def pixels(self) -> Pixels:
         if self.image is None:

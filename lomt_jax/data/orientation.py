@@ -34,4 +34,11 @@ def as_labelled(sample: Sample) -> tuple[Sample, bool]:
     orientation, size = exif_frame(sample.image)
     reach = np.max([instance.polygon.max(0) for instance in sample.instances] or [(0, 0)], 0) / SLACK
     only_stored = orientation > 4 and (reach > size).any() and (reach <= size[::-1]).all()
+    if sample.labelled_size and any(size):
+        if sample.labelled_size not in (size, size[::-1] if orientation > 4 else size):
+            raise InputError(
+                f"{sample.image}: is {size[0]}×{size[1]}, but was labelled at "
+                f"{sample.labelled_size[0]}×{sample.labelled_size[1]}; use the image that was labelled"
+            )
+        only_stored = sample.labelled_size != size
     return replace(sample, upright=not only_stored), orientation != 1

@@ -18,6 +18,7 @@ from lomt_jax.data.prefetch import batches, on_successes, raising
 from lomt_jax.detect.east.closer_look import look_closer
 from lomt_jax.detect.east.maps import MapMaker
 from lomt_jax.detect.east.network import East, MakeBackbone, load_east
+from lomt_jax.detect.east.step_back import step_back
 from lomt_jax.detect.merge import merge
 from lomt_jax.detect.patches import Patch, make_patch
 from lomt_jax.detect.presets import LINES, WORDS, Preset, preset_named
@@ -26,6 +27,7 @@ from lomt_jax.detect.results import Detections
 from lomt_jax.detect.scene import Scene
 from lomt_jax.detect.shape_fit import Settings, ShapeProblem, fit_stream
 from lomt_jax.errors import InputError
+from lomt_jax.geometry.outlines import standing
 from lomt_jax.geometry.reading_order import reading_order
 from lomt_jax.geometry.ribbon import VERTICES
 from lomt_jax.geometry.types import Outlines
@@ -48,7 +50,9 @@ class Detector:
         if self._map_maker is None:
             return scenes
         scenes = self._map_maker(scenes)
-        return [look_closer(scene, self._map_maker) for scene in scenes] if self.preset.zooms else scenes
+        for look_again in (look_closer, step_back) if self.preset.zooms else ():
+            scenes = [look_again(scene, self._map_maker) for scene in scenes]
+        return scenes
 
     def with_preset(self, **changes: Any) -> "Detector":
         return replace(self, preset=replace(self.preset, **changes))
@@ -150,6 +154,7 @@ class Detector:
         rule = self.preset.merge_lines if self.lines else self.preset.merge_words
         if rule is not None:
             polygons, scores = merge(polygons, scores, rule)
+        polygons = np.reshape(list(map(standing, polygons)), polygons.shape)
         order = reading_order(polygons)
         return Detections(
             _within(polygons[order], scene.original), scores[order], scene.original, source=scene.source

@@ -9,8 +9,7 @@ from jaxtyping import Array, Float
 from lomt_jax.detect.regions import Proposal
 from lomt_jax.detect.starts import Start
 from lomt_jax.errors import InputError
-from lomt_jax.geometry.coverage import Table, column_sums, coverage, smooth_coverage
-from lomt_jax.geometry.masks import signed_area
+from lomt_jax.geometry.coverage import Table, column_sums, coverage, signed_area, smooth_coverage
 from lomt_jax.geometry.outlines import around
 from lomt_jax.geometry.polygons import fill, rotation
 from lomt_jax.geometry.ribbon import NODES, Ribbon

@@ -37,7 +37,9 @@ class Preset:
     merge_words: MergeRule | None = None
     merge_lines: MergeRule | None = LINES
     size: int = DEFAULT_SIZE
-    zooms: bool = True  # look again, closer, at a page of small print
+    zooms: bool = (
+        True  # look again: closer at small print, and from further off at a word that fills the picture
+    )
     uses_network: bool = True
 
     @property
@@ -63,6 +65,7 @@ PRESETS = {
     ),
     "swt": Preset(propose=StrokeWords(), start=starts.from_box, optimizer=None, size=640, uses_network=False),
 }
+PRESETS |= {"lomt": PRESETS["paper"], "dghpso": PRESETS["swt"]}  # by the paper that each comes from
 
 
 def preset_named(name: str) -> Preset:

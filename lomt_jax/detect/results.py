@@ -1,5 +1,6 @@
 """What was found in one image. It can export, draw and crop itself."""
 
+import io
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +16,7 @@ from lomt_jax.geometry.rectify import straighten
 from lomt_jax.geometry.types import Polygon
 
 GREEN = (0, 230, 90)
+NOTEBOOK_SIDE = 1280
 
 
 def _height(polygon: Polygon) -> float:
@@ -59,6 +61,22 @@ class Detections:
         about = {"page": self.page} if self.page else {}
         about |= {"orientation": self.source.orientation} if self.source.orientation != 1 else {}
         return {**about, "width": self.image.shape[1], "height": self.image.shape[0], "instances": instances}
+
+    def to_rows(self) -> list[dict[str, Any]]:
+        """A flat record for each instance, as `pandas.DataFrame` takes them."""
+        about = {"image": self.source.path and str(self.source.path), "page": self.page}
+        return [
+            about | instance | dict(zip(("left", "top", "right", "bottom"), bounds.round(2).tolist()))
+            for instance, bounds in zip(
+                self.to_dict()["instances"], np.c_[self.polygons.min(1), self.polygons.max(1)].astype(float)
+            )
+        ]
+
+    def _repr_png_(self) -> bytes:
+        """A notebook shows the overlay."""
+        (overlay := self.draw()).thumbnail((NOTEBOOK_SIDE, NOTEBOOK_SIDE))
+        overlay.save(content := io.BytesIO(), "png")
+        return content.getvalue()
 
     def to_icdar(self) -> str:
         """A submission file: each instance's smallest rectangle, clockwise, in whole pixels."""

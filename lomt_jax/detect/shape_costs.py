@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 
-import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from lomt_jax.detect.patches import COLUMNS, ROWS, Patch
-from lomt_jax.geometry.masks import polygon_mask
+from lomt_jax.detect.patches import Patch
+from lomt_jax.geometry.coverage import counted_coverage
 from lomt_jax.geometry.types import Outline
 
 ShapeCost = Callable[[Outline, Patch], Float[Array, ""]]
@@ -23,8 +22,7 @@ def overlap(outline: Outline, patch: Patch) -> Float[Array, ""]:
 
 def exact_overlap(outline: Outline, patch: Patch) -> Float[Array, ""]:
     """1 − IoU with the mask, by testing four points of every pixel. It has no useful gradient."""
-    inside = polygon_mask(2 * patch.to_mask(outline), 2 * ROWS, 2 * COLUMNS)
-    return _one_minus_iou(jnp.sum(inside * patch.mask.repeat(2, 0).repeat(2, 1)) / 4, outline, patch)
+    return _one_minus_iou(counted_coverage(patch.to_mask(outline), patch.table), outline, patch)
 
 
 def aggregation(outline: Outline, patch: Patch) -> Float[Array, ""]:

@@ -15,6 +15,12 @@ Table = Float[Array, "height+1 width+2"]
 SAMPLES = 6  # along each edge
 
 
+def signed_area(polygon: Polygon) -> Float[Array, ""]:
+    """Positive for vertices that run clockwise on the screen."""
+    x, y = polygon.T
+    return jnp.sum((x - jnp.roll(x, -1)) * (y + jnp.roll(y, -1))) / 2
+
+
 def column_sums(image: Float[Array, "height width"]) -> Table:
     """Sums from the top, with an empty column on each side. Takes NumPy or JAX, and returns the same."""
     return image.__array_namespace__().pad(image.cumsum(0), ((1, 0), (1, 1)))
@@ -58,3 +64,18 @@ def coverage(polygon: Polygon, table: Table) -> Float[Array, ""]:
     near = jax.lax.gather(table, jnp.stack([row, column], -1), blocks, (2, 2), mode="promise_in_bounds")
     above, below = (near[:, k, 0] + (x - column) * (near[:, k, 1] - near[:, k, 0]) for k in (0, 1))
     return -jnp.sum((above + (y - row) * (below - above)) * steps) / SAMPLES
+
+
+def counted_coverage(polygon: Polygon, table: Table) -> Float[Array, ""]:
+    """`coverage` by which of each pixel's 2×2 points lie inside. It moves in steps, and so has no slope.
+
+    Down each column of points, the sum between two edges is a difference of the table's entries.
+    """
+    rows, columns = table.shape[0] - 1, table.shape[1] - 2
+    (x0, y0), (x1, y1) = jax.lax.stop_gradient((polygon.T[..., None], jnp.roll(polygon, -1, 0).T[..., None]))
+    x = (np.arange(2 * columns, dtype=np.float32) + 0.5) / 2
+    crossing = (x0 > x).astype(table.dtype) - (x1 > x)
+    y = y0 + (x - x0) * (y1 - y0) / jnp.where(x0 == x1, 1, x1 - x0)
+    above = jnp.clip(jnp.ceil(2 * y - 0.5), 0, 2 * rows).astype(jnp.int32)  # points
+    sums = jnp.asarray(table)[jnp.stack([above, above + 1]) // 2, 1 + np.arange(2 * columns) // 2]
+    return jnp.sum(sums * crossing) / 4

@@ -9,6 +9,8 @@ from lomt_jax.geometry.polygons import fill, paired_ious, rectangle, to_shapes
 from lomt_jax.geometry.ribbon import NODES, VERTICES, distances_along
 from lomt_jax.geometry.types import Outline, Polygon
 
+LETTER_ASPECT = 2.5  # the most by which a letter is taller than wide
+
 # Pairs of a top and a bottom point, from one end of the text to the other.
 Rungs = Float[np.ndarray, "rungs 2 2"]
 
@@ -43,6 +45,25 @@ def reverse(outline: Outline) -> Outline:
 def quarter_turn(outline: Outline) -> Outline:
     """The four corners, read across instead of along."""
     return from_quadrilateral(outline[[NODES - 1, NODES, VERTICES - 1, 0]])
+
+
+def direction_of(outline: Outline) -> Float[np.ndarray, "2"]:
+    """From its start to its end, at unit length."""
+    chord = outline[NODES - 1] + outline[NODES] - outline[0] - outline[-1]
+    return chord / (np.hypot(*chord) + 1e-9)
+
+
+def facing(outline: Outline, direction: Float[np.ndarray, "2"]) -> Outline:
+    """Whichever of its four turns runs most nearly that way."""
+    turns = (outline, reverse(outline), across := quarter_turn(outline), reverse(across))
+    return max(turns, key=lambda turn: direction_of(turn) @ direction)
+
+
+def standing(outline: Outline) -> Outline:
+    """A short upright ribbon is a narrow letter or two, not text on its side, and so is read across."""
+    (length, height), (dx, dy) = length_and_height(to_rungs(outline)), direction_of(outline)
+    is_letter = length < LETTER_ASPECT * height and abs(dy) > 3 * abs(dx)
+    return facing(outline, np.array([1, 0])) if is_letter else outline
 
 
 def from_quadrilateral(corners: Float[np.ndarray, "4 2"]) -> Outline:

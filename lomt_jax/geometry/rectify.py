@@ -4,10 +4,11 @@ import cv2
 import numpy as np
 from jaxtyping import Float, UInt8
 
-from lomt_jax.geometry.outlines import length_and_height, to_rungs
+from lomt_jax.geometry.outlines import enlarge, length_and_height, to_rungs
 from lomt_jax.geometry.ribbon import NODES
 from lomt_jax.geometry.types import Outline
 
+STRIP_MARGINS = (0.08, 0.05)  # at the ends, and above and below, in heights
 MAX_SIDE = 8192  # of a strip
 MAX_WINDOW = 32_000  # OpenCV samples from no larger image
 
@@ -46,3 +47,8 @@ def straighten(
     return cv2.remap(
         window, (source - 0.5).astype(np.float32), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
     )
+
+
+def strip_of(grey: UInt8[np.ndarray, "rows columns"], outline: Outline) -> UInt8[np.ndarray, "height width"]:
+    """Straightened with a little room, as a reader wants it."""
+    return straighten(grey, enlarge(outline, *STRIP_MARGINS))

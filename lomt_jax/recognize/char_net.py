@@ -13,7 +13,7 @@ from jaxtyping import Array, Float
 from lomt_jax.data.images import Grey
 from lomt_jax.detect.strokes.words import characters_of_word
 from lomt_jax.nn.predictor import Predictor
-from lomt_jax.recognize.decoding import Frames
+from lomt_jax.recognize.decoding import Frames, Reading, best_reading
 from lomt_jax.recognize.hog import HOGS, features
 
 # The other small letters look like their capitals, and share their classes.
@@ -99,6 +99,9 @@ class CharRecognizer:
 
     def characters(self, crops: Sequence[Grey]) -> list[Frames]:
         return [np.r_[0, row][None] for row in self._probabilities(crops)]
+
+    def reading(self, frames: Frames) -> Reading:
+        return best_reading(frames, self.alphabet)
 
     def words(self, crops: Sequence[Grey]) -> tuple[list[Frames], Float[np.ndarray, "crops"]]:
         """A frame for each character, between frames that are nearly blank.

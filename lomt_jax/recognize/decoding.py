@@ -1,7 +1,7 @@
 """From per-frame probabilities to text, with the chance that it is right."""
 
 from functools import cache
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +50,15 @@ def _one_case(text: str) -> str:
     return text
 
 
+def spaces_in(frames: Frames, alphabet: str) -> Float[np.ndarray, "spaces"]:
+    """The middle of each space between two words, as a share of the strip's width."""
+    symbols = frames.argmax(1)
+    is_space = symbols == 1 + alphabet.index(" ")
+    written = np.flatnonzero((symbols > 0) & ~is_space)
+    gaps = [(a + b + 1) / 2 for a, b in pairwise(written) if is_space[a:b].any()]
+    return np.array(gaps) / len(frames)
+
+
 def word_probabilities(frames: Frames, words: Int[np.ndarray, "words letters"]) -> Float[np.ndarray, "words"]:
     """CTC's forward sum over all alignments, for many words at once. Zeros pad the shorter ones."""
     lengths, columns = np.count_nonzero(words, 1), np.arange(len(words))
@@ -78,10 +87,7 @@ def chance_of(text: str, frames: Frames, alphabet: str) -> float:
     )
 
 
-def best_reading(frames: Frames | None, alphabet: str) -> Reading:
-    """None stands for a blank crop."""
-    if frames is None:
-        return NOTHING
+def best_reading(frames: Frames, alphabet: str) -> Reading:
     return Reading(text := best_path(frames, alphabet), min(chance_of(text, frames, alphabet), 1.0))
 
 

@@ -1,101 +1,91 @@
-"""A word's frames from the surest of several looks: as it is, turned, or straightened along its ribbon."""
+"""A word's reading from the surest of several looks: as it is, turned, or straightened along its ribbon."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
+from typing import NamedTuple
 
 import cv2
 import numpy as np
-import shapely
 
-from lomt_jax.data.images import Grey, resize
-from lomt_jax.detect.detector import Detector
+from lomt_jax.data.images import Grey
+from lomt_jax.detect.east.maps import MapMaker
+from lomt_jax.detect.east.network import load_east
+from lomt_jax.detect.east.step_back import CANVAS, on_canvas
 from lomt_jax.detect.proposals import Components
 from lomt_jax.detect.scene import Scene
-from lomt_jax.geometry.outlines import enlarge, length_and_height, quarter_turn, reverse, to_rungs
-from lomt_jax.geometry.rectify import straighten
-from lomt_jax.geometry.types import Outline
+from lomt_jax.detect.starts import from_pixels
+from lomt_jax.geometry.outlines import around, standing
+from lomt_jax.geometry.rectify import strip_of
 from lomt_jax.recognize.char_net import CharRecognizer
-from lomt_jax.recognize.decoding import Frames, best_reading
-from lomt_jax.recognize.word_net import WordRecognizer
+from lomt_jax.recognize.decoding import NOTHING, Frames, Reading
+from lomt_jax.recognize.word_reader import WordRecognizer
 
 Recognizer = WordRecognizer | CharRecognizer
 
 BLANK_CONTRAST = 6  # grey levels
 UNSURE = 0.6  # a score under which a crop gets another look
 UPRIGHT = 1.5  # a crop this much taller than wide may hold text on its side
-CANVAS, CANVAS_MARGIN = (128, 192), 16  # on which the detector sees a crop, so that it compiles once
+CANVASES_AT_ONCE = 4
+FAINT_WORDS = Components(min_score=0.6)  # the crop is known to hold one
+
+
+class Look(NamedTuple):
+    frames: Frames | None  # None for a blank crop
+    reading: Reading
+    is_turned: bool = False  # the crop was upside down
 
 
 def is_blank(crop: Grey) -> bool:
     return min(crop.shape) < 2 or np.ptp(crop) < BLANK_CONTRAST
 
 
-def word_frames(recognizer: Recognizer, crops: Sequence[Grey]) -> list[Frames | None]:
-    """None for a blank crop. A crop that looks upside down is read again, turned."""
+def look_at_strips(recognizer: Recognizer, crops: Sequence[Grey], may_turn: bool = True) -> list[Look]:
+    """For level text. A crop that looks upside down is read again, turned."""
     frames, inverted = recognizer.words(crops)
-    doubtful = np.flatnonzero(inverted > 0.5).tolist()
-    for index, turned, still in zip(doubtful, *recognizer.words([crops[i][::-1, ::-1] for i in doubtful])):
+    doubtful, turned = np.flatnonzero(may_turn & (inverted > 0.5)).tolist(), set()
+    for index, other, still in zip(doubtful, *recognizer.words([crops[i][::-1, ::-1] for i in doubtful])):
         if still < min(inverted[index], 0.5):
-            frames[index] = turned
-    return [None if is_blank(crop) else found for crop, found in zip(crops, frames)]
-
-
-def strip_of(grey: Grey, outline: Outline) -> Grey:
-    """With a little room. A short upright ribbon is a narrow letter or two, not text on its side."""
-    rungs = to_rungs(outline)
-    (length, height), (dx, dy) = length_and_height(rungs), rungs[-1].mean(0) - rungs[0].mean(0)
-    if length < 2.5 * height and abs(dy) > 3 * abs(dx):
-        outline = reverse(quarter_turn(outline)) if dy > 0 else quarter_turn(outline)
-    return straighten(grey, enlarge(outline, 0.08, 0.05))
+            frames[index] = other
+            turned.add(index)
+    return [
+        Look(None, NOTHING) if is_blank(crop) else Look(found, recognizer.reading(found), index in turned)
+        for index, (crop, found) in enumerate(zip(crops, frames))
+    ]
 
 
 @cache
-def _ribbon_finder() -> Detector:
-    """The crop is known to hold a word, so a faint one will do."""
-    return Detector.load().with_preset(propose=Components(min_score=0.6), zooms=False)
-
-
-def _on_canvas(crop: Grey) -> tuple[Scene, Grey]:
-    scale = min(np.subtract(CANVAS, 2 * CANVAS_MARGIN) / crop.shape)
-    small = resize(crop, *np.maximum(np.multiply(crop.shape[::-1], scale), 1).astype(int))
-    (top, left), spare = np.subtract(CANVAS, small.shape) // 2, np.subtract(CANVAS, small.shape)
-    tone = float(np.median(np.r_[small[[0, -1]].ravel(), small[:, [0, -1]].ravel()]))
-    canvas = cv2.copyMakeBorder(
-        small, top, spare[0] - top, left, spare[1] - left, cv2.BORDER_CONSTANT, value=[tone]
-    )
-    pixels = cv2.cvtColor(canvas, cv2.COLOR_GRAY2RGB)
-    return Scene(pixels, pixels), canvas
+def _map_maker() -> Callable[[list[Scene]], list[Scene]]:
+    return MapMaker(load_east(), with_boxes=False, pixels_at_once=CANVASES_AT_ONCE * int(np.prod(CANVAS)))
 
 
 def _along_ribbons(crops: list[Grey]) -> list[Grey | None]:
+    """Each crop's largest piece of text, straightened."""
+
+    def strip(scene: Scene, canvas: Grey) -> Grey | None:
+        if not (proposals := FAINT_WORDS(scene)):
+            return None
+        start = from_pixels(max(proposals, key=lambda proposal: proposal.mask.sum()))
+        return strip_of(canvas, standing(around(start.centerline, start.half_width)))
+
     if not crops:
         return []
-    (scenes, canvases), finder = zip(*map(_on_canvas, crops)), _ribbon_finder()
-    found = (each.polygons for each in finder.detect(finder.add_maps(list(scenes))))
-    return [
-        strip_of(canvas, outlines[shapely.area(shapely.polygons(outlines)).argmax()])
-        if len(outlines)
-        else None
-        for canvas, outlines in zip(canvases, found)
-    ]
+    canvases = [on_canvas(crop)[0] for crop in crops]
+    in_colour = (cv2.cvtColor(canvas, cv2.COLOR_GRAY2RGB) for canvas in canvases)
+    return list(map(strip, _map_maker()([Scene(pixels, pixels) for pixels in in_colour]), canvases))
 
 
-def crop_frames(recognizer: Recognizer, crops: Sequence[Grey]) -> list[Frames | None]:
+def look_at_crops(recognizer: Recognizer, crops: Sequence[Grey]) -> list[Look]:
     """For crops as users cut them, which may be loose, tilted or curved."""
-    frames = word_frames(recognizer, crops)
+    looks = look_at_strips(recognizer, crops)
     if not isinstance(recognizer, WordRecognizer):
-        return frames
-    readings = [best_reading(found, recognizer.alphabet) for found in frames]
-    unsure = [k for k, found in enumerate(frames) if found is not None and readings[k].score < UNSURE]
-    others = [
-        (k, strip)
-        for k, strip in zip(unsure, _along_ribbons([crops[k] for k in unsure]))
-        if strip is not None
-    ]
+        return looks
+    unsure = [k for k, look in enumerate(looks) if look.frames is not None and look.reading.score < UNSURE]
+    ribbons = zip(unsure, _along_ribbons([crops[k] for k in unsure]))
+    others = [(k, strip) for k, strip in ribbons if strip is not None]
     others += [(k, np.rot90(crops[k])) for k in unsure if len(crops[k]) > UPRIGHT * crops[k].shape[1]]
-    for (k, _), found in zip(others, word_frames(recognizer, [strip for _, strip in others])):
-        reading = best_reading(found, recognizer.alphabet)
+    for (k, _), look in zip(others, look_at_strips(recognizer, [strip for _, strip in others])):
+        first, second = looks[k].reading, look.reading
         # A ribbon that holds only part of the word reads it surely, and wrongly.
-        if reading.score > readings[k].score and len(reading.text) >= len(readings[k].text) - 1:
-            frames[k], readings[k] = found, reading
-    return frames
+        if second.score > first.score and len(second.text) >= len(first.text) - 1:
+            looks[k] = look
+    return looks

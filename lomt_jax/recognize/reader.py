@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 from typing import Any, Literal, overload
 
 import numpy as np
@@ -18,11 +17,13 @@ from lomt_jax.detect.results import Detections
 from lomt_jax.errors import InputError, choose
 from lomt_jax.geometry.outlines import from_quadrilateral
 from lomt_jax.geometry.polygons import box_corners
+from lomt_jax.nn.word_net import WordNet
 from lomt_jax.recognize.char_net import CharNet, CharRecognizer
-from lomt_jax.recognize.decoding import NOTHING, Frames, Reading, best_character, best_reading
+from lomt_jax.recognize.decoding import NOTHING, Reading, best_character
+from lomt_jax.recognize.in_context import read_in_context
 from lomt_jax.recognize.lexicon import Lexicon
-from lomt_jax.recognize.looks import Recognizer, crop_frames, is_blank, strip_of, word_frames
-from lomt_jax.recognize.word_net import WordNet, WordRecognizer
+from lomt_jax.recognize.looks import Look, Recognizer, is_blank, look_at_crops
+from lomt_jax.recognize.word_reader import WordRecognizer
 from lomt_jax.runs.console import messages
 
 Crop = Literal["word", "char"]
@@ -31,6 +32,8 @@ Words = str | os.PathLike[str] | Iterable[str]
 # The detector's preset, the shipped weights, and what they are loaded into.
 READERS: dict[str, tuple[str, str, Any, Any]] = {
     "default": ("default", "words", WordNet, WordRecognizer),
+    "lomt": ("lomt", "words", WordNet, WordRecognizer),
+    "dghpso": ("swt", "chars", CharNet, CharRecognizer),
     "paper": ("swt", "chars", CharNet, CharRecognizer),
     "tuned": ("swt", "chars-tuned", CharNet, CharRecognizer),
 }
@@ -42,8 +45,8 @@ def load_recognizer(preset: str = "default", weights: str | os.PathLike[str] | N
     return recognizer(stored.load(network, weights or stored.shipped(name)))
 
 
-def decode(frames: Frames | None, alphabet: str, lexicon: Lexicon | None = None) -> Reading:
-    return best_reading(frames, alphabet) if lexicon is None or frames is None else lexicon.best(frames)
+def within(lexicon: Lexicon | None, look: Look) -> Reading:
+    return look.reading if lexicon is None or look.frames is None else lexicon.best(look.frames)
 
 
 def read_characters(recognizer: Recognizer, crops: Sequence[Grey]) -> list[Reading]:
@@ -51,11 +54,6 @@ def read_characters(recognizer: Recognizer, crops: Sequence[Grey]) -> list[Readi
     return [
         NOTHING if is_blank(crop) else best_character(frames, recognizer.alphabet) for crop, frames in pairs
     ]
-
-
-def strips_of(found: Detections) -> list[Grey]:
-    grey = to_grey(found.image)
-    return [strip_of(grey, outline) for outline in found.polygons]
 
 
 @dataclass(eq=False)
@@ -112,21 +110,23 @@ class Reader:
         return results if keep_going else raising(results)
 
     def with_texts(self, batch: list[Detections]) -> list[Detections]:
-        crops = (strips_of(found) if self.detector else [to_grey(found.image)] for found in batch)
-        readings, results = iter(self.read([crop for some in crops for crop in some])), []
-        for found in batch:
-            own = list(islice(readings, len(found)))
-            results.append(
-                replace(found, texts=[r.text for r in own], text_scores=np.array([r.score for r in own]))
-            )
-        return results
+        if self.detector is None:
+            readings = self.read([to_grey(found.image) for found in batch])
+            return [_with_readings(found, [reading]) for found, reading in zip(batch, readings)]
+        return [
+            _with_readings(found, [within(self.lexicon, look) for look in looks])
+            for found, looks in read_in_context(self.recognizer, batch, as_words=not self.detector.lines)
+        ]
 
     def read(self, crops: Sequence[Grey]) -> list[Reading]:
-        """Grey crops, each of one word or character. The detector's are level already."""
+        """Grey crops, each of one word or character."""
         if self.crop == "char":
             return read_characters(self.recognizer, crops)
-        frames = (word_frames if self.detector else crop_frames)(self.recognizer, crops)
-        return [decode(found, self.recognizer.alphabet, self.lexicon) for found in frames]
+        return [within(self.lexicon, look) for look in look_at_crops(self.recognizer, crops)]
+
+
+def _with_readings(found: Detections, readings: list[Reading]) -> Detections:
+    return replace(found, texts=[r.text for r in readings], text_scores=np.array([r.score for r in readings]))
 
 
 def _whole(picture: Picture) -> Detections:

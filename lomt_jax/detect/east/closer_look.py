@@ -6,11 +6,14 @@ from typing import Any, cast
 
 import cv2
 import numpy as np
-from jaxtyping import Float, Int, UInt8
+from jaxtyping import Int, UInt8
 
 from lomt_jax.data.images import Pixels, to_grey
+from lomt_jax.detect.checking import legible
 from lomt_jax.detect.east.maps import STRIDES
 from lomt_jax.detect.east.network import MAP_STRIDE
+from lomt_jax.detect.east.pieces import Pieces
+from lomt_jax.detect.proposals import Components
 from lomt_jax.detect.regions import distances_to
 from lomt_jax.detect.scene import Maps, Scene
 
@@ -21,41 +24,31 @@ LEAST_ZOOM = 1.5  # under this, a second pass is not worth its time
 MAX_ENLARGEMENT = 1.6  # of a page, beyond its own pixels
 WORDS_IN_PHOTO = 40  # small ones, which earn a photo a second pass
 MAX_PHOTO_SIZE = 2048
-WORDS_IN_PROBE = 3
+WORDS_IN_PROBE, WORDS_READ, LEGIBLE_SHARE = 3, 16, 0.3
 PROBE_PIXELS = 16_000_000  # a page is probed at most this finely
 # Tiles compile once and bound memory, however large the page. This shape is also the commonest photo's.
 TILE = np.array([512, 704])
 MARGIN = 32  # of a tile, which only gives context
-SURE = 0.8  # a piece's mean score
 INK_CONTRAST = 20  # grey levels
 
 
 def look_closer(scene: Scene, add_maps: AddMaps) -> Scene:
     """The scene at a size that suits its small print, or as it is if it has none."""
     now, full = max(scene.pixels.shape), max(scene.original.shape)
-    if full <= LEAST_ZOOM * now:
+    if MAX_ENLARGEMENT * full <= LEAST_ZOOM * now:
         return scene
-    size = (_is_page(scene.original) and _size_for_page(scene, add_maps)) or _size_for_photo(scene)
+    is_page = _is_page(scene.original)
+    size = (is_page and full > LEAST_ZOOM * now and _size_for_page(scene, add_maps)) or _size_for_photo(scene)
+    size = min(size, full * (MAX_ENLARGEMENT if is_page else 1))
     if size <= LEAST_ZOOM * now:
         return scene
-    close = Scene.of(scene.original, min(int(size), full))
+    close = Scene.of(scene.original, int(size))
     maps = maps_in_tiles(close.pixels, add_maps, with_boxes=scene.maps.angle is not None)
     return replace(scene, pixels=close.pixels, network_maps=_with_large_text(maps, scene.maps))
 
 
-def _pieces(
-    score: Float[np.ndarray, "rows columns"],
-) -> tuple[Int[np.ndarray, "rows columns"], Float[np.ndarray, "pieces"], Float[np.ndarray, "pieces"]]:
-    """The score map's pieces, numbered from 1, with the height of each one's text and its mean score."""
-    inside = score > 0.5
-    count, labels, stats, _ = cv2.connectedComponentsWithStats(inside.view(np.uint8))
-    areas, totals = stats[1:, 4], np.bincount(labels[inside], score[inside], count)[1:]
-    # The score map keeps about four tenths of a word's height.
-    return labels, areas / stats[1:, 2:4].max(1) * MAP_STRIDE / 0.4, totals / areas
-
-
 def _size_for_photo(scene: Scene) -> float:
-    _, heights, _ = _pieces(scene.maps.score)
+    heights = Pieces.of(scene.maps.score).heights
     if len(heights) < WORDS_IN_PHOTO:
         return 0
     return min(max(scene.pixels.shape) * COMFORTABLE_HEIGHT / float(np.median(heights)), MAX_PHOTO_SIZE)
@@ -81,10 +74,12 @@ def _size_for_page(scene: Scene, add_maps: AddMaps) -> float:
     scale = min(*tile / window, 1)
     part = Scene.of(scene.original[top : top + window[0], left : left + window[1]], int(window.max() * scale))
     (probe,) = add_maps([_tile(part.pixels, 0, 0, tile)])
-    _, heights, scores = _pieces(probe.maps.score)
-    if np.count_nonzero(scores > SURE) < WORDS_IN_PROBE:
+    # A dark photo is mostly one tone too, and its lights look like words until they are read.
+    words, (_, heights, sure) = Components()(probe), Pieces.of(probe.maps.score)
+    is_read = legible(probe, words[:: len(words) // WORDS_READ + 1])
+    if is_read.sum() < max(WORDS_IN_PROBE, LEGIBLE_SHARE * len(is_read)) or not sure.any():
         return 0
-    return shape.max() * scale * COMFORTABLE_HEIGHT / float(np.median(heights[scores > SURE]))
+    return shape.max() * scale * COMFORTABLE_HEIGHT / float(np.median(heights[sure]))
 
 
 def _tile_shape(pixels: Pixels) -> Int[np.ndarray, "2"]:
@@ -123,9 +118,9 @@ def maps_in_tiles(pixels: Pixels, add_maps: AddMaps, with_boxes: bool = True) ->
 def _with_large_text(close: Maps, first: Maps) -> Maps:
     """Headings stay as the first pass saw them, since they outgrow a tile's margins."""
     zoom = max(close.score.shape) / max(first.score.shape)
-    labels, heights, scores = _pieces(first.score)
+    labels, heights, sure = Pieces.of(first.score)
     region: UInt8[np.ndarray, "rows columns"] = np.zeros(labels.shape, np.uint8)
-    for index in np.flatnonzero((heights > max(2 * MARGIN / zoom, COMFORTABLE_HEIGHT)) & (scores > SURE)):
+    for index in np.flatnonzero((heights > max(2 * MARGIN / zoom, COMFORTABLE_HEIGHT)) & sure):
         region |= distances_to(labels == index + 1) * MAP_STRIDE < 0.45 * heights[index]
     if not region.any():
         return close

@@ -35,9 +35,10 @@ def _all_maps(output: EastOutput) -> tuple:
 
 
 class MapMaker:
-    def __init__(self, network: East, with_boxes: bool) -> None:
+    def __init__(self, network: East, with_boxes: bool, pixels_at_once: int = 0) -> None:
         """Without boxes, their maps are neither computed nor fetched."""
-        self._predict = Predictor(network, _all_maps if with_boxes else _text_maps, 1, VALUES_ON_ACCELERATOR)
+        head = _all_maps if with_boxes else _text_maps
+        self._predict = Predictor(network, head, 3 * pixels_at_once, VALUES_ON_ACCELERATOR)
 
     def __call__(self, scenes: list[Scene]) -> list[Scene]:
         def unpadded(scene: Scene, output: tuple) -> Scene:

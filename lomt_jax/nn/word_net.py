@@ -1,8 +1,7 @@
-"""The default recognizer: a small convolutional network that reads a level strip under CTC."""
+"""A small convolutional network that reads a level strip under CTC."""
 
 import math
 import unicodedata
-from collections.abc import Sequence
 from typing import Any
 
 import cv2
@@ -15,13 +14,10 @@ from jaxtyping import Array, Float, UInt8
 from lomt_jax.data.alphabet import DEFAULT_ALPHABET
 from lomt_jax.data.images import Grey
 from lomt_jax.nn.layers import Conv
-from lomt_jax.nn.predictor import Predictor
-from lomt_jax.recognize.decoding import Frames
 
 HEIGHT = 32
 # A strip is stretched to the nearest of a few widths, so that there is no padding and little compiling.
 WIDTHS = (32, 64, 96, 160, 256, 512, 1024)
-COLUMNS_AT_ONCE, COLUMNS_ON_ACCELERATOR = 768, 16_384  # of all the strips in a batch
 NEW_SYMBOL_HANDICAP = 3.0  # in logits
 
 
@@ -29,10 +25,18 @@ class WordNet(nnx.Module):
     """Its outputs are CTC's blank, the alphabet, and the whole label of inverted or foreign text."""
 
     def __init__(
-        self, channels: int = 96, features: int = 256, alphabet: str = DEFAULT_ALPHABET, *, rngs: nnx.Rngs
+        self,
+        channels: int = 96,
+        features: int = 256,
+        alphabet: str = DEFAULT_ALPHABET,
+        vocabulary: str = "",
+        *,
+        rngs: nnx.Rngs,
     ) -> None:
-        self.config = nnx.static((("channels", channels), ("features", features), ("alphabet", alphabet)))
-        self.alphabet = alphabet
+        """`vocabulary` is only kept with the weights, for the decoding."""
+        sizes = (("channels", channels), ("features", features))
+        self.config = nnx.static((*sizes, ("alphabet", alphabet), ("vocabulary", vocabulary)))
+        self.alphabet, self.vocabulary = alphabet, vocabulary
         deep = channels * 4 // 3
         self.stem = Conv(1, channels // 3, 5, 2, rngs=rngs)
         self.reduce = Conv(channels // 3, channels, 3, 2, rngs=rngs)
@@ -43,9 +47,9 @@ class WordNet(nnx.Module):
         self.context = nnx.List([nnx.Linear(3 * features, features, rngs=rngs) for _ in range(3)])
         self.symbols = nnx.Linear(features, len(alphabet) + 2, rngs=rngs)
 
-    def with_alphabet(self, alphabet: str) -> "WordNet":
+    def with_symbols(self, alphabet: str, vocabulary: str) -> "WordNet":
         """A copy to train on. A new symbol starts unlikely, and as its plain letter if it has one."""
-        sizes: dict[str, Any] = {**dict(self.config), "alphabet": alphabet}
+        sizes: dict[str, Any] = {**dict(self.config), "alphabet": alphabet, "vocabulary": vocabulary}
         copy, state = WordNet(**sizes, rngs=nnx.Rngs(0)), nnx.state(self)
         del state["symbols"]
         nnx.update(copy, state)
@@ -80,25 +84,6 @@ def width_for(aspect: float) -> int:
     """Leans to the wider one, most for a squat crop, which may hold a long word seen from the side."""
     wanted = HEIGHT * math.hypot(1.1 * aspect, 1.25)
     return min(WIDTHS, key=lambda width: abs(math.log(width / wanted)))
-
-
-class WordRecognizer:
-    def __init__(self, network: WordNet) -> None:
-        self._predict = Predictor(
-            network, nnx.softmax, HEIGHT * COLUMNS_AT_ONCE, HEIGHT * COLUMNS_ON_ACCELERATOR
-        )
-        self.alphabet = network.alphabet
-
-    def words(self, crops: Sequence[Grey]) -> tuple[list[Frames], Float[np.ndarray, "crops"]]:
-        """Frames for each crop, and how likely it is to be upside down or in another script."""
-        frames = self._run(crops, [width_for(crop.shape[1] / crop.shape[0]) for crop in crops])
-        return [f[:, :-1] for f in frames], np.array([f[:, -1].max() for f in frames])
-
-    def characters(self, crops: Sequence[Grey]) -> list[Frames]:
-        return [frames[:, :-1] for frames in self._run(crops, [WIDTHS[0]] * len(crops))]
-
-    def _run(self, crops: Sequence[Grey], widths: list[int]) -> list[np.ndarray]:
-        return self._predict(list(map(fit_strip, crops, widths)))
 
 
 def fit_strip(crop: Grey, width: int) -> Grey:

@@ -1,0 +1,89 @@
+"""The word network checks doubtful proposals: text reads as something, and a fence does not."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import ClassVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from lomt_jax import weights
+from lomt_jax.data.images import to_grey
+from lomt_jax.detect.proposals import Components
+from lomt_jax.detect.regions import Proposal
+from lomt_jax.detect.scene import Scene
+from lomt_jax.detect.starts import from_pixels
+from lomt_jax.geometry.outlines import around, standing
+from lomt_jax.geometry.rectify import strip_of
+from lomt_jax.nn.predictor import Predictor
+from lomt_jax.nn.word_net import HEIGHT, WordNet, fit_strip
+
+WIDTH = 96  # of every strip, so that the network compiles once
+STRIPS_AT_ONCE, STRIPS_ON_ACCELERATOR = 4, 64
+# A logistic model of being a word, from examples/fit_check.py.
+WEIGHTS = {
+    "constant": -8.0,
+    "score": 10.0,
+    "height": 0.0,
+    "aspect": 0.0,
+    "sureness": 0.0,
+    "letters": 0.0,
+    "other script": 0.0,
+    "empty": 0.0,
+}
+MAX_LETTERS = 5  # more say no more
+CANDIDATES = Components(min_score=0.6)
+
+
+def _summary(logits: Float[Array, "batch frames symbols"]) -> Float[Array, "batch 4"]:
+    """How surely a strip reads, its letters, and the chances of another script and of no text."""
+    frames = jax.nn.softmax(logits)
+    best, symbols = frames.max(2), frames[..., :-1].argmax(2)
+    letters = ((symbols > 0) & (jnp.diff(symbols, axis=1, prepend=0) != 0)).sum(1)
+    sureness = best.prod(1) ** (1 / jnp.maximum(letters, 1)) * (letters > 0)
+    other, empty = frames[..., -1].max(1), frames[..., 0].prod(1)
+    return jnp.stack([sureness, jnp.minimum(letters, MAX_LETTERS) * sureness, other, empty], 1)
+
+
+@cache
+def _reader() -> Predictor:
+    network, size = weights.load(WordNet, weights.shipped("words")), HEIGHT * WIDTH
+    return Predictor(network, _summary, STRIPS_AT_ONCE * size, STRIPS_ON_ACCELERATOR * size)
+
+
+def evidence(scene: Scene, proposals: Sequence[Proposal]) -> Float[np.ndarray, "proposals 8"]:
+    """In the order of WEIGHTS."""
+    grey, shapes, strips = to_grey(scene.pixels), [], []
+    for proposal in proposals:
+        centerline, half_width, _ = from_pixels(proposal)
+        shapes.append(
+            [1, proposal.score, np.log(2 * half_width), np.log(centerline.length / (2 * half_width))]
+        )
+        strips.append(fit_strip(strip_of(grey, standing(around(centerline, half_width))), WIDTH))
+    return np.c_[shapes, _reader()(strips)] if strips else np.zeros((0, len(WEIGHTS)))
+
+
+def legible(scene: Scene, proposals: Sequence[Proposal]) -> np.ndarray:
+    """Whether each reads surely as a few letters, or as another script."""
+    read = dict(zip(WEIGHTS, evidence(scene, proposals).T))
+    return (read["letters"] > 1.5) & (read["sureness"] > 0.7) | (read["other script"] > 0.7)
+
+
+@dataclass(frozen=True)
+class Checked:
+    """Proposals down to a low score, of which the doubtful ones must pass the check."""
+
+    propose: Components = CANDIDATES
+    sure: float = 0.9  # a score that needs no check
+    threshold: float = 0.5
+    uses_boxes: ClassVar[bool] = False
+
+    def __call__(self, scene: Scene) -> list[Proposal]:
+        proposals = self.propose(scene)
+        doubtful = [proposal for proposal in proposals if proposal.score < self.sure]
+        chances = 1 / (1 + np.exp(-evidence(scene, doubtful) @ list(WEIGHTS.values())))
+        failed = {proposal for proposal, chance in zip(doubtful, chances) if chance < self.threshold}
+        return [proposal for proposal in proposals if proposal not in failed]

@@ -1,0 +1,98 @@
+"""Read the words of an image together: each faces as its neighbours do, and a space parts two words."""
+
+from dataclasses import replace
+from itertools import islice, pairwise
+
+import numpy as np
+
+from lomt_jax.data.alphabet import SYMMETRIC
+from lomt_jax.data.images import to_grey
+from lomt_jax.detect.results import Detections
+from lomt_jax.geometry.outlines import (
+    direction_of,
+    facing,
+    from_rungs,
+    length_and_height,
+    reverse,
+    stretch,
+    to_rungs,
+)
+from lomt_jax.geometry.reading_order import reading_order
+from lomt_jax.geometry.rectify import STRIP_MARGINS, strip_of
+from lomt_jax.geometry.types import Outline
+from lomt_jax.recognize.decoding import spaces_in
+from lomt_jax.recognize.looks import Look, Recognizer, look_at_strips
+
+SURE, TELLING_LETTERS = 0.7, 3  # a word that is read this surely, and is this long, shows which way it faces
+NEIGHBOURS = 3
+MAX_TURNED_LENGTH = 3  # in heights; a longer ribbon does run along its text
+TRUST = 3  # in the neighbours: their direction wins, unless a word's own reads this many times as surely
+
+
+def _shows_direction(look: Look) -> bool:
+    text, score = look.reading
+    return score > SURE and len(text) >= TELLING_LETTERS and not SYMMETRIC.issuperset(text)
+
+
+def _as_neighbours_face(outlines: list[Outline], looks: list[Look]) -> dict[int, Outline]:
+    """The words that may face the wrong way, each turned as the nearest sure words agree."""
+    sure = [k for k, look in enumerate(looks) if _shows_direction(look)]
+    centres, directions = np.mean(outlines, 1), np.array([direction_of(outlines[k]) for k in sure])
+    turned = {}
+    for k in sorted(set(range(len(looks))) - set(sure)) if sure else ():
+        nearest = np.hypot(*(centres[sure] - centres[k]).T).argsort()[:NEIGHBOURS]
+        wanted = directions[nearest].mean(0)
+        length, height = length_and_height(to_rungs(outlines[k]))
+        alignment = direction_of(outlines[k]) @ wanted
+        may_turn = length < MAX_TURNED_LENGTH * height or alignment < -0.7
+        if np.hypot(*wanted) > 0.8 and alignment < 0.7 and may_turn:
+            turned[k] = facing(outlines[k], wanted)
+    return turned
+
+
+def _parted(outline: Outline, look: Look, alphabet: str) -> list[Outline]:
+    """An outline for each word, where the detector has joined several."""
+    if look.frames is None or look.reading.score < SURE / 2 or " " not in look.reading.text:
+        return []
+    rungs = to_rungs(outline)
+    length, height = length_and_height(rungs)
+    margin = STRIP_MARGINS[0] * height / length
+    cuts = (spaces_in(look.frames, alphabet) * (1 + 2 * margin) - margin).clip(0, 1)
+    return [from_rungs(stretch(rungs, *ends)) for ends in pairwise([0, *cuts, 1])]
+
+
+def _in_context(
+    recognizer: Recognizer, found: Detections, looks: list[Look], as_words: bool
+) -> tuple[Detections, list[Look]]:
+    if not len(found):
+        return found, looks
+    grey = to_grey(found.image)
+
+    def read(outlines: list[Outline]) -> list[Look]:
+        return look_at_strips(recognizer, [strip_of(grey, outline) for outline in outlines], may_turn=False)
+
+    outlines = [reverse(one) if look.is_turned else one for one, look in zip(found.polygons, looks)]
+    turned = _as_neighbours_face(outlines, looks)
+    for (k, outline), look in zip(turned.items(), read(list(turned.values()))):
+        if TRUST * look.reading.score >= looks[k].reading.score:
+            outlines[k], looks[k] = outline, look
+    parts = [_parted(*pair, recognizer.alphabet) if as_words else [] for pair in zip(outlines, looks)]
+    again, words = iter(read([part for some in parts for part in some])), []
+    for outline, score, look, some in zip(outlines, found.scores, looks, parts):
+        own = list(islice(again, len(some)))
+        is_better = own and all(each.reading.text for each in own)
+        words += (
+            [(part, score, each) for part, each in zip(some, own)] if is_better else [(outline, score, look)]
+        )
+    polygons, scores, ordered = zip(*(words[k] for k in reading_order(np.array([word[0] for word in words]))))
+    return replace(found, polygons=np.array(polygons), scores=np.array(scores)), list(ordered)
+
+
+def read_in_context(
+    recognizer: Recognizer, batch: list[Detections], as_words: bool = True
+) -> list[tuple[Detections, list[Look]]]:
+    """Each image's outlines, now in the direction and order of their text, with a look at each."""
+    greys = (to_grey(found.image) for found in batch)
+    strips = [strip_of(grey, outline) for grey, found in zip(greys, batch) for outline in found.polygons]
+    looks = iter(look_at_strips(recognizer, strips))
+    return [_in_context(recognizer, found, list(islice(looks, len(found))), as_words) for found in batch]
