@@ -7,18 +7,25 @@ import jax
 import numpy as np
 import pytest
 from flax import nnx
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 
-from lomt_jax import InputError, Reader
+from lomt_jax import Detections, InputError, Reader
+from lomt_jax.data.alphabet import DEFAULT_ALPHABET
 from lomt_jax.data.datasets import load_dataset
-from lomt_jax.data.synthetic import Arc, draw_text
+from lomt_jax.data.lettering import bundled_fonts
+from lomt_jax.data.synthetic import Arc, draw_text, paint
 from lomt_jax.eval.recognition import evaluate_recognizer
+from lomt_jax.geometry.outlines import direction_of, from_quadrilateral, from_rungs, stretch, to_rungs
+from lomt_jax.geometry.polygons import paired_ious, rectangle, to_shapes
+from lomt_jax.recognize import spelling
 from lomt_jax.recognize.char_net import CLASSES, CharNet, class_of
 from lomt_jax.recognize.char_problem import ClassifierError, Examples, fitness, letters_of
 from lomt_jax.recognize.decoding import best_path, best_reading, word_probabilities
 from lomt_jax.recognize.hog import hog
 from lomt_jax.recognize.lexicon import Lexicon
 from lomt_jax.recognize.reader import load_recognizer, read_characters
+from lomt_jax.recognize.spelling import Speller, extended
+from lomt_jax.train.segments import display
 
 
 def crop_of(text):
@@ -143,6 +150,103 @@ def test_a_photo_is_read_even_where_its_text_is_upside_down():
     draw_text(canvas, "Market", Arc((200, 390), 48, np.pi, 1 / 160))
     draw_text(canvas, "Route 495", Arc((530, 240), 44))
     assert sorted(Reader.load()(canvas).texts) == ["495", "GARDEN", "Market", "Route"]
+
+
+def page_of(rows, size=30, shape=(480, 704)):
+    """In Pillow's own setting, which the training data does not use. A row is a text, or one for each column."""
+    page = Image.new("RGB", shape[::-1], "white")
+    font = ImageFont.truetype(next(path for path in bundled_fonts() if path.stem == "DejaVuSans"), size)
+    for row, cells in enumerate(rows):
+        for column, text in enumerate([cells] if isinstance(cells, str) else cells):
+            ImageDraw.Draw(page).text((30 + 220 * column, 25 + 2 * size * row), text, "black", font)
+    return np.array(page)
+
+
+def test_signs_points_and_the_marks_of_an_address_stay_with_their_word():
+    rows = ["-628", "523.68", "$97.45", "2,048.00", "tom@river.net", "www.garden.org", "old_notes.txt"]
+    assert Reader.load()(page_of(rows)).texts == rows
+
+
+@pytest.mark.parametrize("turns", range(4))
+def test_a_page_turned_any_way_reads_the_same(turns):
+    rows = ["Then we go to a market", "Buy 6 eggs and 9 figs", "Walk back on the old road"]
+    page = np.rot90(page_of(rows, shape=(704, 704)), turns)
+    assert Reader.load()(page).texts == " ".join(rows).split()
+
+
+def test_a_table_comes_row_by_row_with_its_lone_digits_in_level_outlines():
+    rows = [
+        ("Fruit", "Boxes", "Price"),
+        ("grapes", "1", "4.20"),
+        ("cream", "0", "11.55"),
+        ("Melon", "7", "3"),
+    ]
+    found = Reader.load()(page_of(rows, 24))
+    assert found.texts == [cell for row in rows for cell in row]
+    assert min(direction_of(polygon)[0] for polygon in found.polygons) > np.cos(np.radians(4))
+
+
+@pytest.mark.parametrize(("text", "size"), [("SALE", 260), ("4", 70)])
+def test_a_word_that_fills_its_picture_is_read(text, size):
+    page = page_of([text], size, (500, 900))
+    rows, columns = np.nonzero(page[..., 0] < 255)
+    assert Reader.load()(page[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]).texts == [text]
+
+
+def test_a_seven_segment_display_is_read():
+    line = display(np.random.default_rng(0), "59.680")
+    paint(panel := np.full((200, 500, 3), (190, 200, 180), np.uint8), line, Arc((250, 100), 90), (20, 20, 20))
+    assert Reader.load()(panel).texts == ["59.680"]
+
+
+def test_a_space_parts_words_that_the_detector_joined_and_a_point_joins_parts():
+    page = np.full((120, 704, 3), 255, np.uint8)
+    first, second, price = (w.polygon for w in draw_text(page, "fresh bread 523.68", Arc((350, 60), 40)))
+    both, price = rectangle(np.r_[first, second]), to_rungs(price)
+    outlines = [
+        from_quadrilateral(both),
+        *(from_rungs(stretch(price, *ends)) for ends in ((0, 0.54), (0.62, 1))),
+    ]
+    (found,) = Reader.load().with_texts([Detections(np.array(outlines), np.ones(3), page)])
+    assert found.texts == ["fresh", "bread", "523.68"]
+    wanted = to_shapes([first, second, from_rungs(price)])
+    assert paired_ious(to_shapes(found.polygons), wanted).min() > 0.65
+
+
+def frames_for(alphabet, *letters):
+    """A frame for each of the letters' {symbol: chance}, with sure blanks between."""
+    frames = np.zeros((2 * len(letters), 1 + len(alphabet)), np.float32)
+    frames[1::2, 0] = 1
+    for frame, chances in zip(frames[::2], letters):
+        for symbol, chance in ({chances: 1} if isinstance(chances, str) else chances).items():
+            frame[1 + alphabet.index(symbol)] = chance
+    return frames
+
+
+@pytest.mark.parametrize(
+    ("letters", "read"),
+    [
+        (["(", "H", "I", {"C": 0.7, "G": 0.3}, "H", ")"], "(HIGH)"),
+        (["H", "i", {"c": 0.95, "g": 0.05}, "h"], "Hich"),
+        (["H", {"1": 0.6, "I": 0.4}, "G", "H"], "H1GH"),
+        (["h", "i", {"c": 0.6, "g": 0.4}, ".", "h"], "hic.h"),
+        (["c", "a", "f", {"é": 0.6, "e": 0.4}], "café"),
+    ],
+    ids=["unsure", "sure", "a code", "an address", "an accent"],
+)
+def test_spelling_mends_only_an_unsure_plain_word(letters, read):
+    frames = frames_for(DEFAULT_ALPHABET, *letters)
+    speller = Speller(extended("", ["High", "high,", "cafe"]), DEFAULT_ALPHABET)
+    assert speller(best_reading(frames, DEFAULT_ALPHABET), frames).text == read
+
+
+def test_the_spellers_search_finds_the_chances_of_the_full_sum(monkeypatch):
+    monkeypatch.setattr(spelling, "BEAM", 100)
+    words, rng = ["".join(word) for word in product("abc", repeat=3)][::2], np.random.default_rng(0)
+    frames = (rng.dirichlet(np.ones(4), 7) + 0.01) / 1.04
+    found = Speller(extended("", words), "abc")._likeliest(frames)
+    codes = np.array([[1 + "abc".index(c) for c in word] for word in words])
+    np.testing.assert_allclose([found[word] for word in words], word_probabilities(frames, codes), 1e-4)
 
 
 def test_crops_of_words_and_characters():

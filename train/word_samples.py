@@ -146,7 +146,7 @@ class Strips:
             if turned:
                 strip[:] = strip[::-1, ::-1].copy()
             if turned or not self.texts.known.issuperset(text):
-                label[0] = len(self.codes) + 1
+                label[: min(len(text), width // 8)] = len(self.codes) + 1  # repeats need blanks between them
             else:
                 label[: len(text)] = [self.codes[c] for c in text]
         return strips, labels

@@ -10,6 +10,8 @@ import typer
 from lomt_jax.cli import animate, bench, check, compare, detect, evaluate, read, report, score, train
 from lomt_jax.errors import InputError
 
+YOUNG_OBJECTS = 200_000
+
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(detect.detect)
 app.command()(read.read)
@@ -34,10 +36,12 @@ def start(
 ) -> None:
     """Curved scene-text detection and recognition, and a test bed for swarm optimizers."""
     if context.invoked_subcommand != "score" and "--help" not in sys.argv:
+        # Importing and tracing make many lasting objects, which the collector would walk over and over.
+        gc.set_threshold(YOUNG_OBJECTS)
         from lomt_jax import runtime
 
         runtime.speed_up()
-        gc.freeze()  # or the collector walks JAX's modules over and over, and again on the way out
+        gc.freeze()
         if coordinator:
             runtime.join(coordinator, processes, process)
 

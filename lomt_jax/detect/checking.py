@@ -5,10 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import ClassVar
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Float
 
 from lomt_jax import weights
 from lomt_jax.data.images import to_grey
@@ -19,10 +17,9 @@ from lomt_jax.detect.starts import from_pixels
 from lomt_jax.geometry.outlines import around, standing
 from lomt_jax.geometry.rectify import strip_of
 from lomt_jax.nn.predictor import Predictor
-from lomt_jax.nn.word_net import HEIGHT, WordNet, fit_strip
+from lomt_jax.nn.word_net import WordNet, fit_strip, strip_predictor
 
 WIDTH = 96  # of every strip, so that the network compiles once
-STRIPS_AT_ONCE, STRIPS_ON_ACCELERATOR = 4, 64
 # A logistic model of being a word, from examples/fit_check.py.
 WEIGHTS = {
     "constant": -8.0,
@@ -38,20 +35,18 @@ MAX_LETTERS = 5  # more say no more
 CANDIDATES = Components(min_score=0.6)
 
 
-def _summary(logits: Float[Array, "batch frames symbols"]) -> Float[Array, "batch 4"]:
+def _summary(frames: Float[np.ndarray, "strips frames symbols"]) -> Float[np.ndarray, "strips 4"]:
     """How surely a strip reads, its letters, and the chances of another script and of no text."""
-    frames = jax.nn.softmax(logits)
-    best, symbols = frames.max(2), frames[..., :-1].argmax(2)
-    letters = ((symbols > 0) & (jnp.diff(symbols, axis=1, prepend=0) != 0)).sum(1)
-    sureness = best.prod(1) ** (1 / jnp.maximum(letters, 1)) * (letters > 0)
+    symbols = frames[..., :-1].argmax(2)
+    letters = ((symbols > 0) & (np.diff(symbols, prepend=0) != 0)).sum(1)
+    sureness = frames.max(2).prod(1) ** (1 / np.maximum(letters, 1)) * (letters > 0)
     other, empty = frames[..., -1].max(1), frames[..., 0].prod(1)
-    return jnp.stack([sureness, jnp.minimum(letters, MAX_LETTERS) * sureness, other, empty], 1)
+    return np.c_[sureness, np.minimum(letters, MAX_LETTERS) * sureness, other, empty]
 
 
 @cache
 def _reader() -> Predictor:
-    network, size = weights.load(WordNet, weights.shipped("words")), HEIGHT * WIDTH
-    return Predictor(network, _summary, STRIPS_AT_ONCE * size, STRIPS_ON_ACCELERATOR * size)
+    return strip_predictor(weights.load(WordNet, weights.shipped("words")))
 
 
 def evidence(scene: Scene, proposals: Sequence[Proposal]) -> Float[np.ndarray, "proposals 8"]:
@@ -63,7 +58,7 @@ def evidence(scene: Scene, proposals: Sequence[Proposal]) -> Float[np.ndarray, "
             [1, proposal.score, np.log(2 * half_width), np.log(centerline.length / (2 * half_width))]
         )
         strips.append(fit_strip(strip_of(grey, standing(around(centerline, half_width))), WIDTH))
-    return np.c_[shapes, _reader()(strips)] if strips else np.zeros((0, len(WEIGHTS)))
+    return np.c_[shapes, _summary(np.array(_reader()(strips)))] if strips else np.zeros((0, len(WEIGHTS)))
 
 
 def legible(scene: Scene, proposals: Sequence[Proposal]) -> np.ndarray:

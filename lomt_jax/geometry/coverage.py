@@ -53,6 +53,7 @@ def smooth_coverage(polygon: Polygon, table: Table) -> Float[Array, ""]:
     return -jnp.sum(sums * steps) / SAMPLES
 
 
+@jax.jit
 def coverage(polygon: Polygon, table: Table) -> Float[Array, ""]:
     """The map's sum inside a simple polygon that runs clockwise on the screen."""
     x, y, steps = _along_edges(polygon, table)

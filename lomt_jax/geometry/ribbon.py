@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
@@ -45,6 +46,7 @@ class Ribbon(NamedTuple):
         length = xp.sqrt(dx**2 + dy**2 + 1e-12).sum()
         return cls(nodes.mean(0), length, _combine(_SMOOTH, directions), half_widths)
 
+    @jax.jit  # a search calls it from many places, and it is traced once
     def outline(self) -> Outline:
         """The top edge, then the bottom edge backwards (Eq. 1–2). It never crosses itself."""
         spacing, widths = jnp.maximum(self.length, 1e-3) / (NODES - 1), jnp.maximum(self.half_widths, 1e-3)

@@ -76,6 +76,7 @@ def _backward(saved: tuple[Tiles, Kernel], gradient: Features) -> tuple[Features
 _convolve.defvjp(_forward, _backward)
 
 
+@jax.jit  # so that layers of one shape are traced once
 def convolve(x: Features, kernel: Kernel | Spread) -> Features:
     """Stride 1 with zero padding, so that the size is kept. The kernel may be spread beforehand."""
     _, height, width, _ = x.shape

@@ -14,15 +14,17 @@ from jaxtyping import Array, Float, UInt8
 from lomt_jax.data.alphabet import DEFAULT_ALPHABET
 from lomt_jax.data.images import Grey
 from lomt_jax.nn.layers import Conv
+from lomt_jax.nn.predictor import Predictor
 
 HEIGHT = 32
 # A strip is stretched to the nearest of a few widths, so that there is no padding and little compiling.
 WIDTHS = (32, 64, 96, 160, 256, 512, 1024)
+COLUMNS_AT_ONCE, COLUMNS_ON_ACCELERATOR = 768, 16_384  # of all the strips in a batch
 NEW_SYMBOL_HANDICAP = 3.0  # in logits
 
 
 class WordNet(nnx.Module):
-    """Its outputs are CTC's blank, the alphabet, and the whole label of inverted or foreign text."""
+    """Its outputs are CTC's blank, the alphabet, and any letter that is inverted or foreign."""
 
     def __init__(
         self,
@@ -78,6 +80,11 @@ class WordNet(nnx.Module):
 
 def _normalise(x: Float[Array, "... channels"]) -> Float[Array, "... channels"]:
     return x * jax.lax.rsqrt(jnp.mean(x**2, -1, keepdims=True) + 1e-5)
+
+
+def strip_predictor(network: WordNet) -> Predictor:
+    """From strips to the probabilities of each frame."""
+    return Predictor(network, nnx.softmax, HEIGHT * COLUMNS_AT_ONCE, HEIGHT * COLUMNS_ON_ACCELERATOR)
 
 
 def width_for(aspect: float) -> int:

@@ -1,7 +1,7 @@
-"""Read the words of an image together: each faces as its neighbours do, and a space parts two words."""
+"""Read the words of an image together: each faces as its neighbours do, and tokens come whole."""
 
 from dataclasses import replace
-from itertools import islice, pairwise
+from itertools import islice
 
 import numpy as np
 
@@ -11,17 +11,15 @@ from lomt_jax.detect.results import Detections
 from lomt_jax.geometry.outlines import (
     direction_of,
     facing,
-    from_rungs,
     length_and_height,
     reverse,
-    stretch,
     to_rungs,
 )
 from lomt_jax.geometry.reading_order import reading_order
-from lomt_jax.geometry.rectify import STRIP_MARGINS, strip_of
+from lomt_jax.geometry.rectify import strip_of
 from lomt_jax.geometry.types import Outline
-from lomt_jax.recognize.decoding import spaces_in
 from lomt_jax.recognize.looks import Look, Recognizer, look_at_strips
+from lomt_jax.recognize.tokens import Word, joined, parted
 
 SURE, TELLING_LETTERS = 0.7, 3  # a word that is read this surely, and is this long, shows which way it faces
 NEIGHBOURS = 3
@@ -50,15 +48,8 @@ def _as_neighbours_face(outlines: list[Outline], looks: list[Look]) -> dict[int,
     return turned
 
 
-def _parted(outline: Outline, look: Look, alphabet: str) -> list[Outline]:
-    """An outline for each word, where the detector has joined several."""
-    if look.frames is None or look.reading.score < SURE / 2 or " " not in look.reading.text:
-        return []
-    rungs = to_rungs(outline)
-    length, height = length_and_height(rungs)
-    margin = STRIP_MARGINS[0] * height / length
-    cuts = (spaces_in(look.frames, alphabet) * (1 + 2 * margin) - margin).clip(0, 1)
-    return [from_rungs(stretch(rungs, *ends)) for ends in pairwise([0, *cuts, 1])]
+def _in_order(words: list[Word]) -> list[Word]:
+    return [words[k] for k in reading_order(np.array([word.outline for word in words]))]
 
 
 def _in_context(
@@ -76,15 +67,13 @@ def _in_context(
     for (k, outline), look in zip(turned.items(), read(list(turned.values()))):
         if TRUST * look.reading.score >= looks[k].reading.score:
             outlines[k], looks[k] = outline, look
-    parts = [_parted(*pair, recognizer.alphabet) if as_words else [] for pair in zip(outlines, looks)]
-    again, words = iter(read([part for some in parts for part in some])), []
-    for outline, score, look, some in zip(outlines, found.scores, looks, parts):
-        own = list(islice(again, len(some)))
-        is_better = own and all(each.reading.text for each in own)
-        words += (
-            [(part, score, each) for part, each in zip(some, own)] if is_better else [(outline, score, look)]
-        )
-    polygons, scores, ordered = zip(*(words[k] for k in reading_order(np.array([word[0] for word in words]))))
+    words = list(map(Word, outlines, found.scores, looks))
+    words = (
+        joined(_in_order(parted(words, read, recognizer.alphabet)), read, grey)
+        if as_words
+        else _in_order(words)
+    )
+    polygons, scores, ordered = zip(*words)
     return replace(found, polygons=np.array(polygons), scores=np.array(scores)), list(ordered)
 
 

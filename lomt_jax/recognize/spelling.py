@@ -9,11 +9,12 @@ from functools import cached_property
 import numpy as np
 
 from lomt_jax.data.alphabet import fold
-from lomt_jax.recognize.decoding import Frames, Reading
+from lomt_jax.recognize.decoding import Frames, Reading, chance_of
 
 SURE = 0.9  # such a reading stands, whatever it spells
 # How many times as likely a known word is as the frames alone make it. Fitted on validation crops.
 ODDS, PER_LETTER, MAX_LETTERS, COUNT_POWER = 0.3, 2.0, 8, 0.6
+ZERO_ODDS = 20  # a ring by itself is seldom the letter
 BEAM = 8
 FAINT = 1e-3  # a letter's chance in a frame, under which it is not tried
 # Letters alone, with at most punctuation around them. So no number, code or address is ever rewritten.
@@ -35,7 +36,7 @@ def _in_case_of(seen: str, word: str) -> str:
 
 class Speller:
     def __init__(self, vocabulary: str, alphabet: str) -> None:
-        self._vocabulary = vocabulary
+        self._vocabulary, self._alphabet = vocabulary, alphabet
         self._letters = ["", *sorted({symbol.lower() for symbol in alphabet if symbol.isalnum()})]
         # Punctuation counts as blank.
         columns = [self._letters.index(symbol.lower()) if symbol.isalnum() else 0 for symbol in alphabet]
@@ -73,6 +74,10 @@ class Speller:
 
     def __call__(self, reading: Reading, frames: Frames) -> Reading:
         """`reading` is the frames' own. The score that comes back allows for what is known of spelling."""
+        if reading.text in ("O", "o") and self._vocabulary:
+            zero = chance_of("0", frames, self._alphabet)
+            if ZERO_ODDS * zero > reading.score:
+                return Reading("0", ZERO_ODDS * zero / (1 + (ZERO_ODDS - 1) * zero))
         if reading.score > SURE or not self._vocabulary or not (match := _PLAIN_WORD.fullmatch(reading.text)):
             return reading
         before, seen, after = match.groups()

@@ -3,23 +3,17 @@
 from collections.abc import Sequence
 
 import numpy as np
-from flax import nnx
 from jaxtyping import Float
 
 from lomt_jax.data.images import Grey
-from lomt_jax.nn.predictor import Predictor
-from lomt_jax.nn.word_net import HEIGHT, WIDTHS, WordNet, fit_strip, width_for
+from lomt_jax.nn.word_net import WIDTHS, WordNet, fit_strip, strip_predictor, width_for
 from lomt_jax.recognize.decoding import Frames, Reading, best_reading
 from lomt_jax.recognize.spelling import Speller
-
-COLUMNS_AT_ONCE, COLUMNS_ON_ACCELERATOR = 768, 16_384  # of all the strips in a batch
 
 
 class WordRecognizer:
     def __init__(self, network: WordNet) -> None:
-        self._predict = Predictor(
-            network, nnx.softmax, HEIGHT * COLUMNS_AT_ONCE, HEIGHT * COLUMNS_ON_ACCELERATOR
-        )
+        self._predict = strip_predictor(network)
         self.alphabet, self._speller = network.alphabet, Speller(network.vocabulary, network.alphabet)
 
     def words(self, crops: Sequence[Grey]) -> tuple[list[Frames], Float[np.ndarray, "crops"]]:

@@ -1,0 +1,113 @@
+"""What was read mends the detector's words: a space parts two, and a point or an @ joins the parts of one."""
+
+from collections.abc import Callable
+from itertools import islice, pairwise
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from lomt_jax.data.alphabet import fold
+from lomt_jax.data.images import Grey
+from lomt_jax.geometry.outlines import (
+    direction_of,
+    from_quadrilateral,
+    from_rungs,
+    length_and_height,
+    stretch,
+    to_rungs,
+)
+from lomt_jax.geometry.polygons import box_corners, rotation
+from lomt_jax.geometry.rectify import STRIP_MARGINS, straighten
+from lomt_jax.geometry.types import Outline
+from lomt_jax.recognize.decoding import spaces_in
+from lomt_jax.recognize.looks import Look
+
+FAIRLY_SURE = 0.35
+MAX_GAP = 0.6  # between two parts of a token, in heights
+MAX_LETTERS = 60  # of a token; a strip of more is no longer read well
+BELOW = 0.12  # in heights
+INK = 0.5  # the contrast of a mark in a gap, as a share of the letters'
+
+
+class Word(NamedTuple):
+    outline: Outline
+    score: float  # the detector's
+    look: Look
+
+
+Read = Callable[[list[Outline]], list[Look]]
+
+
+def _parts(word: Word, alphabet: str) -> list[Outline]:
+    frames, (text, score), _ = word.look
+    if frames is None or score < FAIRLY_SURE or " " not in text:
+        return []
+    rungs = to_rungs(word.outline)
+    length, height = length_and_height(rungs)
+    margin = STRIP_MARGINS[0] * height / length
+    cuts = (spaces_in(frames, alphabet) * (1 + 2 * margin) - margin).clip(0, 1)
+    return [from_rungs(stretch(rungs, *ends)) for ends in pairwise([0, *cuts, 1])]
+
+
+def parted(words: list[Word], read: Read, alphabet: str) -> list[Word]:
+    parts = [_parts(word, alphabet) for word in words]
+    looks, result = iter(read([part for some in parts for part in some])), []
+    for word, some in zip(words, parts):
+        own = [Word(part, word.score, look) for part, look in zip(some, islice(looks, len(some)))]
+        result += own if own and all(part.look.reading.text for part in own) else [word]
+    return result
+
+
+def _lowered(corners: Float[np.ndarray, "4 2"]) -> Outline:
+    """With room for an underscore."""
+    top, bottom = corners[:2], corners[2:]
+    return from_quadrilateral(np.r_[top, bottom + BELOW * (bottom - top[::-1])])
+
+
+def _may_be_one(first: Word, second: Word, grey: Grey) -> bool:
+    """Whether they nearly touch, and something other than letters lies where they meet."""
+    (before, _), (after, _) = first.look.reading, second.look.reading
+    end, start = to_rungs(first.outline)[-1], to_rungs(second.outline)[0]
+    gap, height = np.hypot(*(start - end).mean(0)), np.hypot(*(end[0] - end[1]))
+    if not (before and after) or gap > MAX_GAP * height or len(before + after) > MAX_LETTERS:
+        return False
+    if not (before[-1] + after[0]).isalpha():
+        return True
+    between = straighten(grey, _lowered(np.array([end[0], start[0], start[1], end[1]])))
+    return between.shape[1] > 2 and np.ptp(between[:, 1:-1]) > INK * np.ptp(straighten(grey, first.outline))
+
+
+def _around_both(first: Outline, second: Outline) -> Outline:
+    """As high as the higher part reaches, and as low as the lower. Tokens are straight."""
+    dx, dy = direction_of(max(first, second, key=lambda outline: length_and_height(to_rungs(outline))[0]))
+    frame = rotation(np.arctan2(dy, dx))
+    local = np.concatenate([first, second]) @ frame.T
+    return _lowered(box_corners(*local.min(0), *local.max(0)) @ frame)
+
+
+def _is_one(whole: Look, first: Look, second: Look) -> bool:
+    """Letters that meet letters stay apart: in a photo, two words are often set that close."""
+    (text, score), (before, one), (after, other) = whole.reading, first.reading, second.reading
+    junction = text[len(before) - 1 : max(len(text) - len(after), len(before)) + 1]
+    is_complete, is_sure = (
+        len(fold(text)) >= len(fold(before + after)),
+        score > max(FAIRLY_SURE, one * other / 2),
+    )
+    return is_sure and is_complete and " " not in text and not junction.isalpha()
+
+
+def joined(words: list[Word], read: Read, grey: Grey) -> list[Word]:
+    """`words` are in reading order. Each round reads neighbours as one, until no more join."""
+    fresh = set(range(len(words)))
+    while pairs := [
+        k for k in range(len(words) - 1) if {k, k + 1} & fresh and _may_be_one(words[k], words[k + 1], grey)
+    ]:
+        outlines = [_around_both(words[k].outline, words[k + 1].outline) for k in pairs]
+        wholes: dict[int, Word] = {}
+        for k, outline, look in zip(pairs, outlines, read(outlines)):
+            if k - 1 not in wholes and _is_one(look, words[k].look, words[k + 1].look):
+                wholes[k] = Word(outline, min(words[k].score, words[k + 1].score), look)
+        kept = [k for k in range(len(words)) if k - 1 not in wholes]
+        words, fresh = [wholes.get(k, words[k]) for k in kept], {n for n, k in enumerate(kept) if k in wholes}
+    return words
