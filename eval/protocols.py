@@ -1,5 +1,6 @@
 """Scoring protocols. Each turns one image into a tally, and tallies add up over a data set."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import astuple, dataclass, replace
 from functools import partial
@@ -90,6 +91,15 @@ def spotting(truth: Sequence[Instance], found: Found, texts: Sequence[str]) -> S
         np.array(list(map(fold, some)), str) for some in ([i.text for i in truth if not i.ignore], texts)
     )
     return tally_of((ious(cared, shapes) * (wanted[:, None] == read))[:, _outside(shapes, ignored)], 0.5)
+
+
+def same_words(truth: Sequence[Instance], texts: Sequence[str]) -> Scores:
+    """Words with their case and punctuation, wherever they lie: a measure that lines can be held to too."""
+    wanted, read = (
+        Counter(" ".join(some).split()) for some in ([i.text for i in truth if not i.ignore], texts)
+    )
+    matched = (wanted & read).total()
+    return Scores(matched, matched, wanted.total(), read.total(), matched)
 
 
 def tiou(truth: Sequence[Instance], found: Found) -> Scores:

@@ -7,11 +7,13 @@ from lomt_jax.data.crops import labelled_crops
 from lomt_jax.data.labels import Dataset, Sample
 from lomt_jax.detect.results import Detections
 from lomt_jax.errors import InputError
-from lomt_jax.eval.protocols import Scores, spotting
+from lomt_jax.eval.protocols import Scores, same_words, spotting
 from lomt_jax.recognize.in_context import read_in_context
 from lomt_jax.recognize.lexicon import Lexicon
 from lomt_jax.recognize.looks import Look, Recognizer, look_at_crops, look_at_strips
 from lomt_jax.recognize.reader import read_characters, within
+
+END_TO_END = ("without_lexicon", "with_lexicon", "exact_words")
 
 
 @dataclass(frozen=True)
@@ -58,10 +60,12 @@ class Lexicons:
 
 
 def end_to_end(recognizer: Recognizer, lexicons: Lexicons, sample: Sample, found: Detections) -> list[Scores]:
-    """Spotting without a lexicon, and with one."""
+    """In the order of END_TO_END."""
     ((found, looks),) = read_in_context(recognizer, [found])
     readings = [lexicons.texts(look, sample.lexicon) for look in looks]
-    return [spotting(sample.instances, found.polygons, [pair[k] for pair in readings]) for k in (0, 1)]
+    free, listed = ([pair[k] for pair in readings] for k in (0, 1))
+    spotted = (spotting(sample.instances, found.polygons, texts) for texts in (free, listed))
+    return [*spotted, same_words(sample.instances, free)]
 
 
 def evaluate_recognizer(recognizer: Recognizer, dataset: Dataset) -> Readings:

@@ -14,7 +14,7 @@ from lomt_jax.eval.detection import detect_all
 from lomt_jax.eval.gallery import Gallery
 from lomt_jax.eval.merging import evaluate_merging, geometric_judge
 from lomt_jax.eval.protocols import PROTOCOLS, Scores, total
-from lomt_jax.eval.recognition import Lexicons, end_to_end, evaluate_recognizer
+from lomt_jax.eval.recognition import END_TO_END, Lexicons, end_to_end, evaluate_recognizer
 from lomt_jax.recognize.looks import Recognizer
 
 
@@ -56,9 +56,7 @@ class Evaluation:
             if self.gallery:
                 self.gallery.offer(dataset.name, sample, found, tallies[self.protocol][-1])
         chosen, *own = ({"protocol": name, **total(scores).to_dict()} for name, scores in tallies.items())
-        read = dict(
-            zip(("without_lexicon", "with_lexicon"), (total(each).to_dict() for each in zip(*spotted)))
-        )
+        read = dict(zip(END_TO_END, (total(each).to_dict() for each in zip(*spotted))))
         stages = [
             {"preset": preset, "stage": stage, **{name: s.hmean for name, s in scores.items()}}
             for (preset, stage), scores in (ablation.scores() if ablation else {}).items()

@@ -35,7 +35,7 @@ def print_reports(reports: Sequence[dict[str, Any]]) -> None:
     )
     print_table(["errors at IoU 0.5", *CAUSES], ([name, *errors.values()] for name, errors in rows("errors")))
     print_table(
-        ["end to end", "H-mean", "with a lexicon"],
+        ["end to end", "H-mean", "with a lexicon", "F1 of exact words, in any order"],
         ([name, *(percent(scores["hmean"]) for scores in r.values())] for name, r in rows("end_to_end")),
     )
     print_table(

@@ -17,7 +17,7 @@ def test_the_shape_fit_is_timed_at_its_peers_quality(lomt, scenes):
 
 
 def test_bench_times_the_pipelines(lomt, scenes):
-    ran = lomt("bench", "--only", "detect,read,swt,masks", "--data", scenes, "--images", 1, "--json")
+    ran = lomt("bench", "--only", "detect,read,photos,swt,masks", "--data", scenes, "--images", 1, "--json")
     rows = {row["case"].split()[0].strip(","): row for row in json.loads(ran.out)}
     assert {"detect", "network", "read", "swt"} <= rows.keys() and min(
         row["seconds"] for row in rows.values()

@@ -282,8 +282,8 @@ def test_eval_agrees_with_scoring_detects_json(lomt, scenes, tmp_path):
     spotted = json.loads(
         lomt("score", scenes, tmp_path / "read.jsonl", "--protocol", "spotting", "--json").out
     )
-    free, listed = (scores["hmean"] for scores in report["end_to_end"].values())
-    assert report["hmean"] >= listed > free == spotted["hmean"] > 0.4
+    free, listed, exact = (scores["hmean"] for scores in report["end_to_end"].values())
+    assert report["hmean"] >= listed > free == spotted["hmean"] > 0.4 < exact
     assert "has no texts" in lomt("score", scenes, tmp_path / "found.jsonl", "--protocol", "spotting").err
     assert report["reading"]["word_accuracy_with_lexicon"] >= report["reading"]["word_accuracy"] > 0.6
     assert (tmp_path / "gallery.html").read_text().count("<img") > 0 < report["truths"] - report["matched"]

@@ -14,6 +14,7 @@ from lomt_jax.eval.protocols import (
     icdar2003,
     icdar2013,
     iou,
+    same_words,
     spotting,
     td500,
     tiou,
@@ -127,6 +128,18 @@ def test_labels_on_a_turned_photo_score_in_either_convention(tmp_path, orientati
         "60,5,85,5,85,15,60,15"
     )  # past the side of a photo turned by 90°
     assert load_dataset(tmp_path / "own").samples[0].upright == (orientation < 5)
+
+
+def test_exact_words_count_each_once_in_any_order():
+    box = np.zeros((4, 2))
+    truth = [
+        Instance(box, "To:"),
+        Instance(box, "the"),
+        Instance(box, "the end"),
+        Instance(box, "x", ignore=True),
+    ]
+    scores = same_words(truth, ["end the", "to:", "end", ""])
+    assert (scores.matched, scores.truths, scores.detections) == (2, 4, 4)
 
 
 def test_td500_compares_level_boxes_and_angles():

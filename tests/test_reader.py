@@ -153,7 +153,7 @@ def test_a_photo_is_read_even_where_its_text_is_upside_down():
 
 
 def page_of(rows, size=30, shape=(480, 704)):
-    """In Pillow's own setting, which the training data does not use. A row is a text, or one for each column."""
+    """As Pillow sets it, unlike the training data. A row is a text, or one for each column."""
     page = Image.new("RGB", shape[::-1], "white")
     font = ImageFont.truetype(next(path for path in bundled_fonts() if path.stem == "DejaVuSans"), size)
     for row, cells in enumerate(rows):

@@ -243,6 +243,11 @@ def test_the_word_reader_trains_on_from_the_shipped_weights(lomt, scenes, tmp_pa
     assert 0 < entry["ctc"] < 1.5 and entry["word_accuracy"] > 0.5
     before, after = load_file(weights.shipped("words")), load_file(tmp_path / "weights.safetensors")
     assert (before["symbols.kernel"] != after["symbols.kernel"]).any()
+    known, learned = (
+        set(weights.load(WordNet, w).vocabulary.split()) for w in (weights.shipped("words"), tmp_path)
+    )
+    labels = {i.text.lower() for sample in load_dataset(scenes, "train").samples for i in sample.instances}
+    assert "bakery" in learned and set() < {word for word in learned - known if word.isalpha()} <= labels
 
 
 def test_the_word_reader_learns_a_users_alphabet_and_says_what_it_left_out(lomt, scenes, tmp_path):

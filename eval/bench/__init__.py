@@ -17,6 +17,7 @@ ON_IMAGES: dict[str, Callable[[Dataset], Iterator[Row]]] = {
     "shape": shape.shape_fit,
     "masks": shape.masks,
     "read": pipeline.reading,
+    "photos": pipeline.photos,
     "swt": pipeline.stroke_widths,
     "folders": commands.folders,
 }

@@ -1,7 +1,7 @@
 """Detection and reading, beside RapidOCR at its defaults."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, partial
 from typing import Any
 
@@ -15,7 +15,7 @@ from lomt_jax.data.synthetic import render_page
 from lomt_jax.detect.detector import BATCH_IMAGES, Detector
 from lomt_jax.detect.scene import Scene
 from lomt_jax.eval.bench.timing import Row, duration, in_turns, installed, once, warm
-from lomt_jax.eval.protocols import iou, total
+from lomt_jax.eval.protocols import iou, same_words, total
 from lomt_jax.recognize.reader import Reader
 from lomt_jax.runs.console import percent
 
@@ -28,6 +28,23 @@ def _rapidocr() -> Any:
     from rapidocr import RapidOCR
 
     return RapidOCR(params={"Global.log_level": "error"})
+
+
+def _beside_rapidocr(
+    case: str,
+    count: int,
+    ours: Callable[[], Any],
+    peer: Callable[[], Any],
+    measure: str,
+    judge: Callable[[Any], str],
+) -> Row:
+    """The judged pass also warms each up."""
+    notes = f"{measure} {judge(ours())}"
+    if not installed("rapidocr"):
+        return Row(case, in_turns(ours)[0] / count, notes=notes)
+    notes += f"; the peer's {judge(peer())}"
+    seconds, theirs = in_turns(ours, peer)
+    return Row(case, seconds / count, "RapidOCR", theirs / count, notes)
 
 
 def _hmean(samples: list[Sample], found: list[Any]) -> str:
@@ -45,14 +62,9 @@ def detection(dataset: Dataset) -> Iterator[Row]:
         detect = partial(_rapidocr(), use_det=True, use_cls=False, use_rec=False)
         return [[] if (boxes := detect(str(s.image)).boxes) is None else boxes for s in samples]
 
-    first, found = once(ours)
-    case, notes = f"detect, per image of {dataset.name}", f"H-mean {_hmean(samples, found)}"
-    if installed("rapidocr"):
-        notes += f"; the peer's {_hmean(samples, peer())}, but it finds lines"
-        seconds, theirs = in_turns(ours, peer)
-        yield Row(case, seconds / len(samples), "RapidOCR", theirs / len(samples), notes)
-    else:
-        yield Row(case, in_turns(ours)[0] / len(samples), notes=notes)
+    first, _ = once(ours)
+    case, measure = f"detect, per image of {dataset.name}", "H-mean on words, where the peer finds lines:"
+    yield _beside_rapidocr(case, len(samples), ours, peer, measure, partial(_hmean, samples))
     yield Row("  the first pass", first / len(samples), notes="with compiling, or loading from the cache")
     yield from _stages(detector, samples)
 
@@ -95,24 +107,36 @@ def reading(dataset: Dataset) -> Iterator[Row]:
     def accuracy(texts: list[str]) -> str:
         return f"{np.mean([fold(text) == fold(crop.text) for text, crop in zip(texts, crops)]):.1%}"
 
-    seconds, readings = warm(partial(Reader.load(crop="word").read, [crop.grey for crop in crops]))
-    texts = [reading.text for reading in readings]
-    case, notes = f"read, per word of {dataset.name}", f"accuracy {accuracy(texts)}"
-    if not installed("rapidocr"):
-        yield Row(case, seconds / len(crops), notes=notes)
-        return
-    from rapidocr.ch_ppocr_rec import TextRecInput
+    def ours() -> list[str]:
+        return [reading.text for reading in reader.read([crop.grey for crop in crops])]
 
-    images = [cv2.cvtColor(crop.grey, cv2.COLOR_GRAY2BGR) for crop in crops]
-    _rapidocr()(images[0], use_det=False, use_cls=False, use_rec=True)  # loads its recognizer
-    recognize = _rapidocr().text_rec  # takes crops in batches, as its own pipeline passes them
-    theirs, result = once(lambda: recognize(TextRecInput(img=images)))
-    yield Row(
-        case,
-        seconds / len(crops),
-        "RapidOCR",
-        theirs / len(crops),
-        f"{notes}; the peer's {accuracy(result.txts)}",
+    def peer() -> Any:
+        from rapidocr.ch_ppocr_rec import TextRecInput
+
+        if _rapidocr().text_rec is None:
+            _rapidocr()(images[0], use_det=False, use_cls=False, use_rec=True)  # loads its recognizer
+        return _rapidocr().text_rec(TextRecInput(img=images)).txts  # in batches, as its pipeline passes them
+
+    reader, images = Reader.load(crop="word"), [cv2.cvtColor(crop.grey, cv2.COLOR_GRAY2BGR) for crop in crops]
+    yield _beside_rapidocr(f"read, per word of {dataset.name}", len(crops), ours, peer, "accuracy", accuracy)
+
+
+def photos(dataset: Dataset) -> Iterator[Row]:
+    """From files to text."""
+    reader, samples = Reader.load(), dataset.samples
+
+    def ours() -> list[Any]:
+        return [found.texts for found in reader.stream(samples)]
+
+    def peer() -> list[Any]:
+        read = partial(_rapidocr(), use_det=True, use_cls=True, use_rec=True)
+        return [getattr(read(str(sample.image)), "txts", None) or () for sample in samples]
+
+    def f1(texts: list[Any]) -> str:
+        return percent(total(same_words(sample.instances, own) for sample, own in zip(samples, texts)).hmean)
+
+    yield _beside_rapidocr(
+        f"read, per image of {dataset.name}", len(samples), ours, peer, "F1 of exact words", f1
     )
 
 

@@ -7,7 +7,8 @@ from typer import Option
 from lomt_jax.cli import options
 
 SUITES = (
-    "detect, shape, masks, read, swt, folders, pages, commands, optim, grouping, cma, baselines, campaign"
+    "detect, shape, masks, read, photos, swt, folders, pages, commands, "
+    "optim, grouping, cma, baselines, campaign"
 )
 
 

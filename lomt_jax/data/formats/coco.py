@@ -10,6 +10,7 @@ import shapely
 from lomt_jax.data.formats.records import (
     has_dont_care_flag,
     instance_of,
+    is_on,
     load_json,
     means_dont_care,
     reading,
@@ -50,10 +51,10 @@ def _whole(parts: list[Any]) -> Polygon:
 def _instance(annotation: dict[str, Any], category: str) -> Instance:
     attributes = annotation.get("attributes") or {}
     fields = {name.lower(): value for name, value in (annotation | attributes).items()}
-    ignore = bool(annotation.get("iscrowd")) or has_dont_care_flag(fields) or means_dont_care(category)
     shape = annotation.get("segmentation")
-    if isinstance(shape, dict) and "occluded" in attributes:  # CVAT calls every painted mask a crowd
-        ignore = has_dont_care_flag(fields) or means_dont_care(category)
+    is_painted = isinstance(shape, dict) and "occluded" in attributes  # CVAT calls every such mask a crowd
+    is_crowd = is_on(annotation.get("iscrowd")) and not is_painted
+    ignore = is_crowd or has_dont_care_flag(fields) or means_dont_care(category)
     if isinstance(shape, dict) and not ignore:
         polygon = _around_mask(shape)
     elif isinstance(shape, list) and any(shape):
@@ -68,7 +69,7 @@ def _instance(annotation: dict[str, Any], category: str) -> Instance:
 
 def _from_mmocr(image: dict[str, Any]) -> Sample:
     instances = [
-        instance_of(i.get("polygon") or box_corners(*i["bbox"]), i.get("text"), bool(i.get("ignore")))
+        instance_of(i.get("polygon") or box_corners(*i["bbox"]), i.get("text"), is_on(i.get("ignore")))
         for i in image["instances"]
     ]
     return sample_of(image["img_path"], instances, image.get("width"), image.get("height"))
@@ -85,7 +86,7 @@ def read(file: Path) -> list[Sample]:
         }
         if len(samples) < len(record["images"]):
             raise ValueError("two images have one id")
-        categories = {category["id"]: category["name"] for category in record.get("categories", ())}
+        categories = {category["id"]: str(category.get("name")) for category in record.get("categories", ())}
         for annotation in record["annotations"]:
             with reading(f"{file}, annotation {annotation.get('id')}"):
                 if annotation["image_id"] not in samples:

@@ -26,7 +26,7 @@ def reading(place: object) -> Iterator[None]:
         raise
     except KeyError as error:
         raise InputError(f"{place}: lacks {error}") from error
-    except (ValueError, TypeError, AttributeError, IndexError, RecursionError) as error:
+    except (ValueError, TypeError, AttributeError, IndexError, OverflowError, RecursionError) as error:
         raise InputError(f"{place}: {error}") from error
 
 
@@ -39,10 +39,12 @@ def means_dont_care(name: str) -> bool:
     return _DONT_CARE.fullmatch(name.strip()) is not None
 
 
+def is_on(flag: Any) -> bool:
+    return str(flag).lower() in ("1", "1.0", "true", "yes")
+
+
 def has_dont_care_flag(flags: Mapping[str, Any]) -> bool:
-    return any(
-        means_dont_care(name) and str(on).lower() in ("1", "true", "yes") for name, on in flags.items()
-    )
+    return any(means_dont_care(name) and is_on(on) for name, on in flags.items())
 
 
 def instance_of(points: Any, text: Any, ignore: bool) -> Instance:
