@@ -255,6 +255,9 @@ def test_bbob_gives_a_papers_material_that_can_be_remade(lomt, tmp_path):
     runs = (tmp_path / "ioh/1-cma-es" / exported["path"]).read_text().split("evaluations raw_y")[1:]
     spent, best = np.loadtxt(runs[0].splitlines()).T
     assert len(runs) == len(exported["runs"]) == 6 and spent[best <= 1e-8][0] == hits[0, -1]
+    assert (
+        all(run.split()[0] == "1" for run in runs) and best[0] == sphere["cma_es"]["first cost"][0] > best[1]
+    )
     shutil.rmtree(tmp_path / "parts"), shutil.rmtree(tmp_path / "figures")
     assert "2/0/0" in lomt("report", tmp_path, "--reference", "random").out
     kinds = {file.stem.split("-")[-1] for file in (tmp_path / "figures").glob("*.pdf")}

@@ -16,11 +16,13 @@ IOH_VERSION = "0.3.18"  # of the logger whose files these follow
 def _improvements(curves: dict[str, Any], run: int) -> list[tuple[int, float]]:
     """Each target's first hit and each stored generation, as far as they lower the best; then the end."""
     points = [*zip(numbers(curves["evaluations"][run]), numbers(curves["cost"][run]))]
+    if "first cost" in curves:  # its readers take each row for evaluation 1 as the start of a run
+        points.append((1, numbers(curves["first cost"])[run]))
     if "hits" in curves:
         points += zip(numbers(curves["hits"][run]), numbers(curves["hit costs"][run]))
     kept: list[tuple[int, float]] = []
     for spent, cost in sorted(point for point in points if np.isfinite(point).all()):
-        if not kept or cost < kept[-1][1]:
+        if not kept or (spent > 1 and cost < kept[-1][1]):
             kept.append((int(spent), float(cost)))
     return kept
 

@@ -89,6 +89,8 @@ def summarize(problem: Problem, outcomes: dict[str, Outcome], evaluations: int) 
 def curves_of(trials: Trials) -> dict[str, Any]:
     """Curves as seeds × entries, averaged over any instances. Hits have a row for every run."""
     curves = {name: curve.astype(float).mean(1).tolist() for name, curve in trials.curves.items()}
+    if trials.first.shape[1] == 1:
+        curves["first cost"] = trials.first[:, 0].astype(float).tolist()
     if not trials.hits.size:
         return curves
     hits, values = (

@@ -20,6 +20,7 @@ from lomt_jax.optim.space import Positions, Space, Values
 from lomt_jax.runs.identity import Program, program_of
 
 HISTORY = 40
+ANY_COST = float(np.finfo(np.float32).max)  # as a target, it catches the first evaluation
 MEMORY = 1_000_000_000
 MOST_RUNS, MOST_RUNS_ON_ACCELERATOR = 64, 16_384  # in one call; beyond the first, a CPU only loses its cache
 
@@ -32,6 +33,7 @@ class Trials(NamedTuple):
     value: Float[Any, "*runs"]  # of the cost that was optimized
     hits: Float[Any, "*runs targets"]  # evaluations, or inf
     hit_values: Float[Any, "*runs targets"]
+    first: Float[Any, "*runs"]  # the first finite cost, for a problem without groups
     curves: dict[str, Float[Any, "*runs entries"]]  # evaluations, cost, diversity, and the diagnostics
 
 
@@ -128,6 +130,7 @@ class Runner:
         self._compiled: set[Hashable] = set()
         # A new function is traced anew, so an edit to anything that the cost calls takes effect.
         cost, varied = partial(problem.cost), _varied(settings)
+        has_targets = problem.groups is None or len(problem.targets) > 0
 
         def run(optimizer: optim.Optimizer, seed: Array, instance: Array, *data: Any) -> Trials:
             args = _args(*data)
@@ -143,15 +146,15 @@ class Runner:
                 widths=problem.widths,
                 history=HISTORY,
                 watch=_diversity,
-                targets=problem.targets,
+                targets=(ANY_COST, *problem.targets) if has_targets else (),
             )
             judged = (
                 problem.judge(found.x, *([] if args is None else [args])) if problem.judge else found.value
             )
             (spent, values, info, spread), ledger = found.history, found.state.ledger
             curves = {"evaluations": spent, "cost": values, "diversity": spread, **_diagnostics(info)}
-            hits = (found.hits, ledger.hit_values) if len(problem.targets) else (jnp.zeros(0), jnp.zeros(0))
-            return Trials(ledger.x, judged, found.value, *hits, curves)
+            hits, costs = (found.hits, ledger.hit_values) if has_targets else jnp.full((2, 1), jnp.nan)
+            return Trials(ledger.x, judged, found.value, hits[1:], costs[1:], costs[0], curves)
 
         def run_all(shared: Any, rows: tuple) -> Trials:
             # What all runs share stays unbatched. Otherwise a branch on it, such as hybrid's, runs both ways.
