@@ -11,6 +11,8 @@ from typing import Any, TypeVar, cast
 import jax
 
 Function = TypeVar("Function", bound=Callable)
+# Only for the releases that are known to have it, since XLA may drop an option.
+OLDER_GENERATOR = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
 
 
 def _types_in(value: Any) -> Any:
@@ -48,8 +50,7 @@ class Exact:
 
 def options_for_small_searches() -> dict[str, Any]:
     """On a CPU, XLA's older code generator compiles them in half the time, and runs them faster too."""
-    is_known = jax.default_backend() == "cpu" and jax.__version_info__ < (0, 11)  # XLA may drop an option
-    return {"xla_cpu_use_fusion_emitters": False} if is_known else {}
+    return OLDER_GENERATOR if jax.default_backend() == "cpu" else {}
 
 
 def exact_jit(function: Function, options: dict[str, Any] | None = None) -> Function:

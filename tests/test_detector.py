@@ -2,6 +2,7 @@ import json
 import shutil
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pillow_heif
 import pytest
@@ -13,6 +14,7 @@ from lomt_jax.cli.files import output_names
 from lomt_jax.data.datasets import load_dataset
 from lomt_jax.data.labels import Instance
 from lomt_jax.data.synthetic import Arc, draw_text, render_page
+from lomt_jax.detect.checking import Checked
 from lomt_jax.detect.east.closer_look import maps_in_tiles
 from lomt_jax.detect.presets import PRESETS
 from lomt_jax.detect.scene import Maps, Scene
@@ -98,6 +100,58 @@ def test_a_page_of_2000_words_loses_none(detector):
     page, words = render_page(2000)
     scores = iou(words, detector(page).polygons)
     assert len(words) == 2000 and scores.recall > 0.98 and scores.precision > 0.98
+
+
+def lights(seed, shape=(1500, 2200)):
+    """Strings of bulbs at night."""
+    rng, night = np.random.default_rng(seed), np.full((*shape, 3), 8, np.uint8)
+    for _ in range(40):
+        start, step = rng.uniform((700, 500), (1500, 1000)), rng.normal((16, 0), 4)
+        for k in range(rng.integers(3, 9)):
+            cv2.circle(night, (start + k * step).astype(int).tolist(), 5, (255, 215, 140), 2, cv2.LINE_AA)
+    return cv2.GaussianBlur(night, (0, 0), 1.2)
+
+
+def test_a_dark_photo_is_not_taken_for_a_page(detector):
+    photo = lights(0)
+    words = draw_text(photo, "CIRCUS", Arc((1100, 220), 170), (255, 170, 120))
+    ((scene,),) = detector.scenes([photo])
+    assert (
+        max(scene.pixels.shape) == detector.preset.size and iou(words, detector(photo).polygons).recall == 1
+    )
+
+
+def test_a_doubtful_proposal_stays_only_if_it_reads_as_text():
+    canvas, score = blank(), np.zeros((240, 352), np.float32)
+    for text, y in (("Garden", 100), ("Библиотека", 240)):
+        draw_text(canvas, text, Arc((350, y), 40))
+    canvas[365:400, 260:440] = np.random.default_rng(0).integers(0, 256, (35, 1, 1))  # a blind
+    for top, half_width in ((45, 35), (115, 60), (187, 40)):
+        score[top : top + 9, 175 - half_width : 175 + half_width] = 0.75
+    scene = Scene(canvas, canvas, Maps(score, cv2.dilate(score, np.ones((11, 11))) / 0.75))
+    assert len(Checked().propose(scene)) == 3
+    assert [round(proposal.box()[:, 1].mean(), -2) for proposal in Checked()(scene)] == [100, 200]
+
+
+def test_the_accurate_preset_averages_the_maps_of_several_sizes(detector, sign):
+    small = Detector.load("accurate", size=256)
+    (mean,), *alone = (
+        next(each.scenes([sign[0]]))
+        for each in (small, *(detector.with_preset(size=size, zooms=False) for size in (256, 320, 384)))
+    )
+    resized = [
+        Image.fromarray(scene.maps.score).resize(mean.maps.score.shape[::-1], Image.BOX) for (scene,) in alone
+    ]
+    errors = [np.abs(mean.maps.score - other).mean() for other in (np.mean(resized, 0), resized[0])]
+    assert errors[0] < errors[1] / 2
+
+
+@pytest.mark.parametrize(
+    ("command", "name", "says"), [("detect", "lomt", "LOMT"), ("read", "dghpso", "DGHPSO")]
+)
+def test_the_paper_preset_says_which_paper_it_means(lomt, examples, command, name, says):
+    vague, named = (lomt(command, examples / "sign.png", "--preset", preset) for preset in ("paper", name))
+    assert vague.out == named.out != "" == named.err and vague.err.startswith(f"--preset paper is {says}'s")
 
 
 def test_tiles_join_without_a_seam():

@@ -29,7 +29,7 @@ FINE = 4  # drawn this much larger, for smooth edges
 
 def displayed_number(rng: np.random.Generator, length: int) -> str:
     symbols = list(map(str, rng.integers(0, 10, length)))
-    if length > 2 and rng.random() < 0.5:
+    if length > 2 and rng.random() < 0.7:
         symbols[rng.integers(1, length - 1)] = pick(rng, "..:")
     return "".join(["-", *symbols[1:]] if symbols[1:2] > ["/"] and rng.random() < 0.05 else symbols)
 

@@ -18,6 +18,7 @@ _OTHER_SCRIPTS = (
     ("աբգդզթժխծկձճշչպջվփ", "ոսր"),
     ("的一是不了人我在有他这中大来上国个到说们为子和你地出道也时年店路口市电公司", "安全天"),
 )
+_ALIKE_IN_CASE, _X_HEIGHT = "ccoosssuvwwxz", "aaaceeeemnnoorrssuvwxz"
 _WRAPPERS = ("()", "()", "[]", '""', "''", "<>", "{}", "**")
 _SUFFIXES = ("com", "com", "org", "net", "de", "co.uk", "io", "edu", "fr")
 _EXTENSIONS = ("txt", "pdf", "jpg", "py", "html", "csv")
@@ -72,6 +73,7 @@ class Texts:
         if length == 1:
             return pick(rng, self.symbols if rng.random() < 0.15 else self._usual_characters())
         shares = {
+            self._low_word: 0.3 / length,
             self._word: 0.5,
             self._accented: 0.07,
             self._punctuated: 0.08,
@@ -105,6 +107,11 @@ class Texts:
     def _word(self, rng: np.random.Generator, length: int) -> str:
         word = self._lower_word(rng, length)
         return pick(rng, (word.replace("ß", "ẞ").upper().replace("ẞ", "SS"), word.capitalize(), word))
+
+    def _low_word(self, rng: np.random.Generator, length: int) -> str:
+        """It fills its strip as capitals do, and only its first letter's height tells that letter's case."""
+        word = pick(rng, _ALIKE_IN_CASE) + "".join(pick(rng, _X_HEIGHT) for _ in range(length - 1))
+        return pick(rng, (word, word, word.capitalize()))
 
     def _accented(self, rng: np.random.Generator, length: int) -> str:
         return "".join(

@@ -28,7 +28,8 @@ def _folder(detector: Detector) -> Path:
     program = program_of(
         lambda state, x: nnx.merge(graph, state)(x), state, np.zeros((1, 32, 32, 3), np.uint8)
     )
-    key = fingerprint((program.digest, state, detector.preset.size, detector.preset.zooms))
+    preset = detector.preset
+    key = fingerprint((program.digest, state, preset.size, preset.enlargements, preset.zooms))
     return cache_folder() / f"maps-{FORMAT_VERSION}" / key
 
 

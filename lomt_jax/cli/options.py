@@ -11,8 +11,8 @@ Images = Annotated[
 Preset = Annotated[
     str,
     Option(
-        help="default; lomt or paper, which is LOMT as published; dghpso or swt, which is DGHPSO's "
-        "stroke widths; or my_file.py:factory."
+        help="default; accurate, which is slower; lomt or paper, which is LOMT as published; "
+        "dghpso or swt, which is DGHPSO's stroke widths; or my_file.py:factory."
     ),
 ]
 Optimizer = Annotated[

@@ -11,8 +11,8 @@ def read(
     preset: Annotated[
         str,
         typer.Option(
-            help="default; lomt, with LOMT's detector; dghpso or paper, which is DGHPSO's whole system; "
-            "or tuned, that with a better classifier."
+            help="default; accurate or lomt, with those detectors; dghpso or paper, which is "
+            "DGHPSO's whole system; or tuned, that with a better classifier."
         ),
     ] = "default",
     crop: Annotated[

@@ -22,25 +22,25 @@ from lomt_jax.nn.word_net import WordNet, fit_strip, strip_predictor
 WIDTH = 96  # of every strip, so that the network compiles once
 # A logistic model of being a word, from examples/fit_check.py.
 WEIGHTS = {
-    "constant": -8.0,
-    "score": 10.0,
-    "height": 0.0,
-    "aspect": 0.0,
-    "sureness": 0.0,
-    "letters": 0.0,
-    "other script": 0.0,
-    "empty": 0.0,
+    "constant": -7.42,
+    "score": 6.2,
+    "height": 0.05,
+    "aspect": -0.08,
+    "sureness": 1.65,
+    "letters": 0.61,
+    "other script": 0.33,
+    "empty": -0.17,
 }
 MAX_LETTERS = 5  # more say no more
-CANDIDATES = Components(min_score=0.6)
+CANDIDATES = Components(min_score=0.65)
 
 
 def _summary(frames: Float[np.ndarray, "strips frames symbols"]) -> Float[np.ndarray, "strips 4"]:
-    """How surely a strip reads, its letters, and the chances of another script and of no text."""
+    """How surely a strip reads, its different letters, and the chances of another script and of no text."""
     symbols = frames[..., :-1].argmax(2)
-    letters = ((symbols > 0) & (np.diff(symbols, prepend=0) != 0)).sum(1)
+    letters = (np.diff(np.sort(symbols), prepend=0) != 0).sum(1)  # a pattern repeats one
     sureness = frames.max(2).prod(1) ** (1 / np.maximum(letters, 1)) * (letters > 0)
-    other, empty = frames[..., -1].max(1), frames[..., 0].prod(1)
+    other, empty = 1 - (1 - frames[..., -1]).prod(1), frames[..., 0].prod(1)
     return np.c_[sureness, np.minimum(letters, MAX_LETTERS) * sureness, other, empty]
 
 
@@ -72,8 +72,8 @@ class Checked:
     """Proposals down to a low score, of which the doubtful ones must pass the check."""
 
     propose: Components = CANDIDATES
-    sure: float = 0.9  # a score that needs no check
-    threshold: float = 0.5
+    sure: float = 0.86  # a score that needs no check
+    threshold: float = 0.4
     uses_boxes: ClassVar[bool] = False
 
     def __call__(self, scene: Scene) -> list[Proposal]:

@@ -27,7 +27,7 @@ from lomt_jax.detect.results import Detections
 from lomt_jax.detect.scene import Scene
 from lomt_jax.detect.shape_fit import Settings, ShapeProblem, fit_stream
 from lomt_jax.errors import InputError
-from lomt_jax.geometry.outlines import standing
+from lomt_jax.geometry.outlines import all_standing
 from lomt_jax.geometry.reading_order import reading_order
 from lomt_jax.geometry.ribbon import VERTICES
 from lomt_jax.geometry.types import Outlines
@@ -50,6 +50,8 @@ class Detector:
         if self._map_maker is None:
             return scenes
         scenes = self._map_maker(scenes)
+        if self.preset.enlargements:
+            scenes = [self._map_maker.averaged(scene, self.preset.enlargements) for scene in scenes]
         for look_again in (look_closer, step_back) if self.preset.zooms else ():
             scenes = [look_again(scene, self._map_maker) for scene in scenes]
         return scenes
@@ -154,7 +156,7 @@ class Detector:
         rule = self.preset.merge_lines if self.lines else self.preset.merge_words
         if rule is not None:
             polygons, scores = merge(polygons, scores, rule)
-        polygons = np.reshape(list(map(standing, polygons)), polygons.shape)
+        polygons = all_standing(polygons)
         order = reading_order(polygons)
         return Detections(
             _within(polygons[order], scene.original), scores[order], scene.original, source=scene.source

@@ -1,15 +1,15 @@
 """A preset is a value that picks the pipeline's stages. Vary one with `dataclasses.replace`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from lomt_jax import optim
 from lomt_jax.detect import shape_costs, starts
+from lomt_jax.detect.checking import Checked
 from lomt_jax.detect.east.boxes import RotatedBoxes
 from lomt_jax.detect.east.network import DEFAULT_SIZE
 from lomt_jax.detect.merge import MergeRule
 from lomt_jax.detect.mser import FromCharacters
-from lomt_jax.detect.proposals import Components
 from lomt_jax.detect.regions import Proposal
 from lomt_jax.detect.scene import Scene
 from lomt_jax.detect.shape_fit import BEND, EVALUATIONS, SWARM
@@ -37,6 +37,7 @@ class Preset:
     merge_words: MergeRule | None = None
     merge_lines: MergeRule | None = LINES
     size: int = DEFAULT_SIZE
+    enlargements: tuple[float, ...] = ()  # of the size, for further passes whose maps are averaged in
     zooms: bool = (
         True  # look again: closer at small print, and from further off at a word that fills the picture
     )
@@ -53,7 +54,7 @@ class Preset:
 
 
 PRESETS = {
-    "default": Preset(propose=Components(), start=starts.from_pixels, optimizer=SWARM),
+    "default": Preset(propose=Checked(), start=starts.from_pixels, optimizer=SWARM),
     "paper": Preset(
         propose=RotatedBoxes(),
         start=FromCharacters(),
@@ -65,6 +66,7 @@ PRESETS = {
     ),
     "swt": Preset(propose=StrokeWords(), start=starts.from_box, optimizer=None, size=640, uses_network=False),
 }
+PRESETS["accurate"] = replace(PRESETS["default"], enlargements=(1.25, 1.5))
 PRESETS |= {"lomt": PRESETS["paper"], "dghpso": PRESETS["swt"]}  # by the paper that each comes from
 
 

@@ -7,7 +7,7 @@ from jaxtyping import Float
 from lomt_jax.geometry.centerline import Centerline, fit_centerline
 from lomt_jax.geometry.polygons import fill, paired_ious, rectangle, to_shapes
 from lomt_jax.geometry.ribbon import NODES, VERTICES, distances_along
-from lomt_jax.geometry.types import Outline, Polygon
+from lomt_jax.geometry.types import Outline, Outlines, Polygon
 
 LETTER_ASPECT = 2.5  # the most by which a letter is taller than wide
 
@@ -64,6 +64,19 @@ def standing(outline: Outline) -> Outline:
     (length, height), (dx, dy) = length_and_height(to_rungs(outline)), direction_of(outline)
     is_letter = length < LETTER_ASPECT * height and abs(dy) > 3 * abs(dx)
     return facing(outline, np.array([1, 0])) if is_letter else outline
+
+
+def all_standing(outlines: Outlines) -> Outlines:
+    """`standing` for each, unless the long ones show that the page lies on its side."""
+    sizes = (length_and_height(to_rungs(outline)) for outline in outlines)
+    upright = [
+        abs(direction_of(o)[1]) > 0.9
+        for o, (length, height) in zip(outlines, sizes)
+        if length >= LETTER_ASPECT * height
+    ]
+    if sum(upright) > max(len(upright) / 2, 1):
+        return outlines
+    return np.reshape(list(map(standing, outlines)), outlines.shape)
 
 
 def from_quadrilateral(corners: Float[np.ndarray, "4 2"]) -> Outline:

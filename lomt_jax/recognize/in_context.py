@@ -5,7 +5,7 @@ from itertools import islice
 
 import numpy as np
 
-from lomt_jax.data.alphabet import SYMMETRIC
+from lomt_jax.data.alphabet import SYMMETRIC, fold
 from lomt_jax.data.images import to_grey
 from lomt_jax.detect.results import Detections
 from lomt_jax.geometry.outlines import (
@@ -21,7 +21,7 @@ from lomt_jax.geometry.types import Outline
 from lomt_jax.recognize.looks import Look, Recognizer, look_at_strips
 from lomt_jax.recognize.tokens import Word, joined, parted
 
-SURE, TELLING_LETTERS = 0.7, 3  # a word that is read this surely, and is this long, shows which way it faces
+SURE, TELLING_LETTERS = 0.8, 3  # a word that is read this surely, and is this long, shows which way it faces
 NEIGHBOURS = 3
 MAX_TURNED_LENGTH = 3  # in heights; a longer ribbon does run along its text
 TRUST = 3  # in the neighbours: their direction wins, unless a word's own reads this many times as surely
@@ -29,7 +29,7 @@ TRUST = 3  # in the neighbours: their direction wins, unless a word's own reads 
 
 def _shows_direction(look: Look) -> bool:
     text, score = look.reading
-    return score > SURE and len(text) >= TELLING_LETTERS and not SYMMETRIC.issuperset(text)
+    return score > SURE and len(fold(text)) >= TELLING_LETTERS and not SYMMETRIC.issuperset(text)
 
 
 def _as_neighbours_face(outlines: list[Outline], looks: list[Look]) -> dict[int, Outline]:

@@ -32,6 +32,7 @@ Words = str | os.PathLike[str] | Iterable[str]
 # The detector's preset, the shipped weights, and what they are loaded into.
 READERS: dict[str, tuple[str, str, Any, Any]] = {
     "default": ("default", "words", WordNet, WordRecognizer),
+    "accurate": ("accurate", "words", WordNet, WordRecognizer),
     "lomt": ("lomt", "words", WordNet, WordRecognizer),
     "dghpso": ("swt", "chars", CharNet, CharRecognizer),
     "paper": ("swt", "chars", CharNet, CharRecognizer),

@@ -19,7 +19,7 @@ class WordRecognizer:
     def words(self, crops: Sequence[Grey]) -> tuple[list[Frames], Float[np.ndarray, "crops"]]:
         """Frames for each crop, and how likely it is to be upside down or in another script."""
         frames = self._run(crops, [width_for(crop.shape[1] / crop.shape[0]) for crop in crops])
-        return [f[:, :-1] for f in frames], np.array([f[:, -1].max() for f in frames])
+        return [f[:, :-1] for f in frames], np.array([1 - np.prod(1 - f[:, -1]) for f in frames])
 
     def characters(self, crops: Sequence[Grey]) -> list[Frames]:
         return [frames[:, :-1] for frames in self._run(crops, [WIDTHS[0]] * len(crops))]

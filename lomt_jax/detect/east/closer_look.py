@@ -24,7 +24,7 @@ LEAST_ZOOM = 1.5  # under this, a second pass is not worth its time
 MAX_ENLARGEMENT = 1.6  # of a page, beyond its own pixels
 WORDS_IN_PHOTO = 40  # small ones, which earn a photo a second pass
 MAX_PHOTO_SIZE = 2048
-WORDS_IN_PROBE, WORDS_READ, LEGIBLE_SHARE = 3, 16, 0.3
+WORDS_IN_PROBE, WORDS_READ, LEGIBLE_SHARE = 3, 16, 0.5
 PROBE_PIXELS = 16_000_000  # a page is probed at most this finely
 # Tiles compile once and bound memory, however large the page. This shape is also the commonest photo's.
 TILE = np.array([512, 704])

@@ -1,7 +1,9 @@
 """Run the network on scenes."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
+import cv2
 import numpy as np
 from flax import nnx
 
@@ -47,3 +49,16 @@ class MapMaker:
             return replace(scene, network_maps=Maps(*maps))
 
         return list(map(unpadded, scenes, self._predict([padded(scene.pixels) for scene in scenes])))
+
+    def averaged(self, scene: Scene, enlargements: Sequence[float]) -> Scene:
+        """With the mean of its score map and mask, and those of the same image at larger sizes."""
+        larger = self([Scene.of(scene.original, round(max(scene.pixels.shape) * k)) for k in enlargements])
+        size = scene.maps.score.shape[::-1]
+        score, mask = np.mean(
+            [
+                [cv2.resize(part, size, interpolation=cv2.INTER_AREA) for part in each.maps[:2]]
+                for each in (scene, *larger)
+            ],
+            0,
+        )
+        return replace(scene, network_maps=scene.maps._replace(score=score, mask=mask))
