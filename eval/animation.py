@@ -59,7 +59,9 @@ def shape_preset(part: str | Preset) -> Preset:
 class CloseUp:
     def __init__(self, pixels: Pixels, polygon: Polygon, width: int, height: int) -> None:
         self.zoom = np.min((width, height) / np.ptp(polygon, axis=0)) / 1.25
-        self.shift = np.array([width, height]) / 2 - self.zoom * (polygon.min(0) + polygon.max(0)) / 2
+        centred = np.array([width, height]) / 2 - self.zoom * (polygon.min(0) + polygon.max(0)) / 2
+        spare = (width, height) - self.zoom * np.array(pixels.shape[1::-1])
+        self.shift = centred.clip(np.minimum(spare, 0), np.maximum(spare, 0))  # within the photo
         left, top = -self.shift / self.zoom
         region = (left, top, left + width / self.zoom, top + height / self.zoom)
         view = Image.fromarray(pixels).transform(

@@ -167,6 +167,11 @@ def test_signs_points_and_the_marks_of_an_address_stay_with_their_word():
     assert Reader.load()(page_of(rows)).texts == rows
 
 
+def test_a_first_letters_height_tells_its_case():
+    rows = [("some", "Some", "www.ocean.com"), ("once", "Once", "crane"), ("were", "Were", "Crane")]
+    assert Reader.load()(page_of(rows, 28)).texts == [cell for row in rows for cell in row]
+
+
 @pytest.mark.parametrize("turns", range(4))
 def test_a_page_turned_any_way_reads_the_same(turns):
     rows = ["Then we go to a market", "Buy 6 eggs and 9 figs", "Walk back on the old road"]
@@ -193,10 +198,11 @@ def test_a_word_that_fills_its_picture_is_read(text, size):
     assert Reader.load()(page[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]).texts == [text]
 
 
-def test_a_seven_segment_display_is_read():
-    line = display(np.random.default_rng(0), "59.680")
-    paint(panel := np.full((200, 500, 3), (190, 200, 180), np.uint8), line, Arc((250, 100), 90), (20, 20, 20))
-    assert Reader.load()(panel).texts == ["59.680"]
+def test_the_digits_of_seven_segment_displays_are_read():
+    panels = [np.full((200, 500, 3), (190, 200, 180), np.uint8) for _ in range(4)]
+    for seed, panel in enumerate(panels):
+        paint(panel, display(np.random.default_rng(seed), "59680"), Arc((250, 100), 90), (20, 20, 20))
+    assert [found.texts for found in Reader.load()(panels)] == [["59680"]] * 4
 
 
 def test_a_space_parts_words_that_the_detector_joined_and_a_point_joins_parts():

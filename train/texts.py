@@ -18,7 +18,7 @@ _OTHER_SCRIPTS = (
     ("աբգդզթժխծկձճշչպջվփ", "ոսր"),
     ("的一是不了人我在有他这中大来上国个到说们为子和你地出道也时年店路口市电公司", "安全天"),
 )
-_ALIKE_IN_CASE, _X_HEIGHT = "ccoosssuvwwxz", "aaaceeeemnnoorrssuvwxz"
+_LOW_FIRST, _LOW_OTHERS = "ccoosssuvwwxz", "aaaceeeemnnoorrssuvwxz"  # by how common they are
 _WRAPPERS = ("()", "()", "[]", '""', "''", "<>", "{}", "**")
 _SUFFIXES = ("com", "com", "org", "net", "de", "co.uk", "io", "edu", "fr")
 _EXTENSIONS = ("txt", "pdf", "jpg", "py", "html", "csv")
@@ -110,7 +110,7 @@ class Texts:
 
     def _low_word(self, rng: np.random.Generator, length: int) -> str:
         """It fills its strip as capitals do, and only its first letter's height tells that letter's case."""
-        word = pick(rng, _ALIKE_IN_CASE) + "".join(pick(rng, _X_HEIGHT) for _ in range(length - 1))
+        word = pick(rng, _LOW_FIRST) + "".join(pick(rng, _LOW_OTHERS) for _ in range(length - 1))
         return pick(rng, (word, word, word.capitalize()))
 
     def _accented(self, rng: np.random.Generator, length: int) -> str:

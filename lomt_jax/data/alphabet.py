@@ -10,6 +10,8 @@ CURRENCIES = "$€£¥¢₹"
 _ACCENTED = "àáâãäåæçèéêëìíîïðñòóôõöøùúûüýþÿāăąćčďđēėęěğģīįķĺļľłńņňőœŕřśşšťūůűųźżžșț"
 PRINTABLE = string.digits + string.ascii_letters + string.punctuation + " "
 DEFAULT_ALPHABET = PRINTABLE + CURRENCIES[1:] + "°§ßıİ" + _ACCENTED + _ACCENTED.upper()
+ALIKE_IN_CASE = "cosvwxz"
+X_HEIGHT = ALIKE_IN_CASE + "aemnru"
 SYMMETRIC = frozenset("01689.,-:/ HINOSXZlosxz")  # upside down, these are themselves or each other
 # Weights and run folders of format 1 store no alphabet, and have this one.
 FORMAT_1_ALPHABET = string.digits + string.ascii_uppercase + string.ascii_lowercase + "'-.,&:/!?"

@@ -22,14 +22,14 @@ from lomt_jax.nn.word_net import WordNet, fit_strip, strip_predictor
 WIDTH = 96  # of every strip, so that the network compiles once
 # A logistic model of being a word, from examples/fit_check.py.
 WEIGHTS = {
-    "constant": -7.42,
-    "score": 6.2,
-    "height": 0.05,
-    "aspect": -0.08,
-    "sureness": 1.65,
-    "letters": 0.61,
-    "other script": 0.33,
-    "empty": -0.17,
+    "constant": -7.76,
+    "score": 6.33,
+    "height": 0.1,
+    "aspect": 0.02,
+    "sureness": 1.56,
+    "letters": 0.65,
+    "other script": 0.78,
+    "empty": 0.05,
 }
 MAX_LETTERS = 5  # more say no more
 CANDIDATES = Components(min_score=0.65)

@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float, Int
 
+from lomt_jax.data.alphabet import ALIKE_IN_CASE
+
 # Column 0 is CTC's blank; the others follow an alphabet.
 Frames = Float[np.ndarray, "frames 1+alphabet"]
 
@@ -40,13 +42,12 @@ def best_path(frames: Frames, alphabet: str) -> str:
 
 def _one_case(text: str) -> str:
     """c, o, s, v, w, x and z look alike in both cases, so inside a word they follow the other letters."""
-    alike = "cosvwxz"
     # A capital at the start says nothing of the rest.
-    clear = "".join(c for c in text[text[:1].isupper() :] if c.isalpha() and c.lower() not in alike)
+    clear = "".join(c for c in text[text[:1].isupper() :] if c.isalpha() and c.lower() not in ALIKE_IN_CASE)
     if clear.isupper() and len(clear) > 1:
-        return "".join(c.upper() if c in alike else c for c in text)
+        return "".join(c.upper() if c in ALIKE_IN_CASE else c for c in text)
     if clear.islower():
-        return text[0] + "".join(c.lower() if c.lower() in alike else c for c in text[1:])
+        return text[0] + "".join(c.lower() if c.lower() in ALIKE_IN_CASE else c for c in text[1:])
     return text
 
 

@@ -16,6 +16,7 @@ from lomt_jax.detect.scene import Scene
 from lomt_jax.detect.starts import from_pixels
 from lomt_jax.geometry.outlines import around, standing
 from lomt_jax.geometry.rectify import strip_of
+from lomt_jax.recognize.capitals import with_measured_case
 from lomt_jax.recognize.char_net import CharRecognizer
 from lomt_jax.recognize.decoding import NOTHING, Frames, Reading
 from lomt_jax.recognize.word_reader import WordRecognizer
@@ -47,10 +48,16 @@ def look_at_strips(recognizer: Recognizer, crops: Sequence[Grey], may_turn: bool
         if still < min(inverted[index], 0.5):
             frames[index] = other
             turned.add(index)
-    return [
-        Look(None, NOTHING) if is_blank(crop) else Look(found, recognizer.reading(found), index in turned)
-        for index, (crop, found) in enumerate(zip(crops, frames))
-    ]
+
+    def look(index: int) -> Look:
+        if is_blank(crop := crops[index][::-1, ::-1] if index in turned else crops[index]):
+            return Look(None, NOTHING)
+        text, score = recognizer.reading(frames[index])
+        if isinstance(recognizer, WordRecognizer):
+            text = with_measured_case(text, frames[index], crop, recognizer.alphabet)
+        return Look(frames[index], Reading(text, score), index in turned)
+
+    return list(map(look, range(len(crops))))
 
 
 @cache

@@ -24,9 +24,9 @@ from lomt_jax.recognize.decoding import spaces_in
 from lomt_jax.recognize.looks import Look
 
 FAIRLY_SURE = 0.35
-MAX_GAP = 0.6  # between two parts of a token, in heights
+MAX_GAP = 0.9  # between two parts of a token, in heights
 MAX_LETTERS = 60  # of a token; a strip of more is no longer read well
-BELOW = 0.12  # in heights
+BELOW = 0.18  # in heights
 INK = 0.5  # the contrast of a mark in a gap, as a share of the letters'
 
 
@@ -74,8 +74,9 @@ def _may_be_one(first: Word, second: Word, grey: Grey) -> bool:
         return False
     if not (before[-1] + after[0]).isalpha():
         return True
-    between = straighten(grey, _lowered(np.array([end[0], start[0], start[1], end[1]])))
-    return between.shape[1] > 2 and np.ptp(between[:, 1:-1]) > INK * np.ptp(straighten(grey, first.outline))
+    middle, reach = (end + start) / 2, max(gap / 3, 1) * direction_of(first.outline)
+    between = straighten(grey, _lowered(from_rungs(np.array([middle - reach, middle + reach]))))
+    return np.ptp(between) > INK * np.ptp(straighten(grey, first.outline))
 
 
 def _around_both(first: Outline, second: Outline) -> Outline:
