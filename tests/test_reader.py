@@ -16,7 +16,7 @@ from lomt_jax.data.lettering import bundled_fonts
 from lomt_jax.data.synthetic import Arc, draw_text, paint
 from lomt_jax.eval.recognition import evaluate_recognizer
 from lomt_jax.geometry.outlines import direction_of, from_quadrilateral, from_rungs, stretch, to_rungs
-from lomt_jax.geometry.polygons import paired_ious, rectangle, to_shapes
+from lomt_jax.geometry.polygons import box_corners, paired_ious, rectangle, to_shapes
 from lomt_jax.recognize import spelling
 from lomt_jax.recognize.char_net import CLASSES, CharNet, class_of
 from lomt_jax.recognize.char_problem import ClassifierError, Examples, fitness, letters_of
@@ -217,6 +217,18 @@ def test_a_space_parts_words_that_the_detector_joined_and_a_point_joins_parts():
     assert found.texts == ["fresh", "bread", "523.68"]
     wanted = to_shapes([first, second, from_rungs(price)])
     assert paired_ious(to_shapes(found.polygons), wanted).min() > 0.65
+
+
+def test_a_sign_that_the_detector_left_outside_comes_back_but_a_neighbour_does_not():
+    page = np.full((120, 704, 3), 255, np.uint8)
+    debt, room, number = draw_text(page, "-132.94 Room 12", Arc((350, 60), 40))
+    digits = rectangle(debt.characters[1:].reshape(-1, 2)) + 3 * box_corners(-1, -1, 1, 1)
+    outlines = np.array(list(map(from_quadrilateral, (digits, room.polygon, number.polygon))))
+    assert Reader.load().with_texts([Detections(outlines, np.ones(3), page)])[0].texts == [
+        "-132.94",
+        "Room",
+        "12",
+    ]
 
 
 def frames_for(alphabet, *letters):

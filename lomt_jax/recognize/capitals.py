@@ -9,6 +9,7 @@ from lomt_jax.recognize.decoding import Frames
 
 LEAST_HEIGHT = 12  # of the small letters, in pixels
 SMALL, CAPITAL = 0.08, 0.22  # by how much of that a small letter may rise above them, and a capital must
+NEAREST = 3  # of the small letters count, since a strip may be a little tilted
 CLEAN = 0.85  # the share of a strip's variance that two tones explain
 
 
@@ -24,7 +25,7 @@ def with_measured_case(text: str, frames: Frames, strip: Grey, alphabet: str) ->
         return text
     symbols, step = frames.argmax(1), strip.shape[1] / len(frames)
     first, *others = np.flatnonzero(symbols) if symbols.any() else [0]
-    small = [k for k in others if k > first + 1 and alphabet[symbols[k] - 1] in X_HEIGHT]
+    small = [k for k in others if k > first + 1 and alphabet[symbols[k] - 1] in X_HEIGHT][:NEAREST]
     spans = [(0, first + 1), *((k - 0.5, k + 1.5) for k in small)]
     rows = [np.flatnonzero(ink[:, int(a * step) : int(b * step) + 1].any(1)) for a, b in spans]
     if not small or not all(map(len, rows)):

@@ -19,7 +19,7 @@ from lomt_jax.geometry.reading_order import reading_order
 from lomt_jax.geometry.rectify import strip_of
 from lomt_jax.geometry.types import Outline
 from lomt_jax.recognize.looks import Look, Recognizer, look_at_strips
-from lomt_jax.recognize.tokens import Word, joined, parted
+from lomt_jax.recognize.tokens import Word, joined, parted, with_signs
 
 SURE, TELLING_LETTERS = 0.8, 3  # a word that is read this surely, and is this long, shows which way it faces
 NEIGHBOURS = 3
@@ -68,11 +68,8 @@ def _in_context(
         if TRUST * look.reading.score >= looks[k].reading.score:
             outlines[k], looks[k] = outline, look
     words = list(map(Word, outlines, found.scores, looks))
-    words = (
-        joined(_in_order(parted(words, read, recognizer.alphabet)), read, grey)
-        if as_words
-        else _in_order(words)
-    )
+    words = _in_order(parted(words, read, recognizer.alphabet) if as_words else words)
+    words = with_signs(joined(words, read, grey) if as_words else words, read, grey)
     polygons, scores, ordered = zip(*words)
     return replace(found, polygons=np.array(polygons), scores=np.array(scores)), list(ordered)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
-from lomt_jax.data.alphabet import fold
+from lomt_jax.data.alphabet import CURRENCIES, fold
 from lomt_jax.data.images import Grey
 from lomt_jax.geometry.outlines import (
     direction_of,
@@ -27,6 +27,8 @@ FAIRLY_SURE = 0.35
 MAX_GAP = 0.9  # between two parts of a token, in heights
 MAX_LETTERS = 60  # of a token; a strip of more is no longer read well
 BELOW = 0.18  # in heights
+SIGNS = frozenset("-+" + CURRENCIES)
+SIGN_ROOM, SURE_OF_SIGN = (0.2, 0.85), 0.8  # from where to where before a number, in heights
 INK = 0.5  # the contrast of a mark in a gap, as a share of the letters'
 
 
@@ -65,6 +67,10 @@ def _lowered(corners: Float[np.ndarray, "4 2"]) -> Outline:
     return from_quadrilateral(np.r_[top, bottom + BELOW * (bottom - top[::-1])])
 
 
+def _has_ink(grey: Grey, region: Outline, beside: Word) -> bool:
+    return bool(np.ptp(straighten(grey, region)) > INK * np.ptp(straighten(grey, beside.outline)))
+
+
 def _may_be_one(first: Word, second: Word, grey: Grey) -> bool:
     """Whether they nearly touch, and something other than letters lies where they meet."""
     (before, _), (after, _) = first.look.reading, second.look.reading
@@ -75,8 +81,7 @@ def _may_be_one(first: Word, second: Word, grey: Grey) -> bool:
     if not (before[-1] + after[0]).isalpha():
         return True
     middle, reach = (end + start) / 2, max(gap / 3, 1) * direction_of(first.outline)
-    between = straighten(grey, _lowered(from_rungs(np.array([middle - reach, middle + reach]))))
-    return np.ptp(between) > INK * np.ptp(straighten(grey, first.outline))
+    return _has_ink(grey, _lowered(from_rungs(np.array([middle - reach, middle + reach]))), first)
 
 
 def _around_both(first: Outline, second: Outline) -> Outline:
@@ -111,4 +116,29 @@ def joined(words: list[Word], read: Read, grey: Grey) -> list[Word]:
                 wholes[k] = Word(outline, min(words[k].score, words[k + 1].score), look)
         kept = [k for k in range(len(words)) if k - 1 not in wholes]
         words, fresh = [wholes.get(k, words[k]) for k in kept], {n for n, k in enumerate(kept) if k in wholes}
+    return words
+
+
+def with_signs(words: list[Word], read: Read, grey: Grey) -> list[Word]:
+    """A number with a mark before it is read again from further left, in case that is its sign."""
+    longer = {}
+    for k, word in enumerate(words):
+        if word.look.reading.text[:1].isdigit():
+            rungs = to_rungs(word.outline)
+            back = length_and_height(rungs)[1] * direction_of(word.outline)
+            near, far = (rungs[0] - room * back for room in SIGN_ROOM)
+            if _has_ink(grey, from_quadrilateral(from_rungs(np.array([(near + far) / 2, near]))), word):
+                longer[k] = from_rungs(stretch(np.concatenate([far[None], rungs])))
+    words = list(words)
+    for (k, outline), look in zip(longer.items(), read(list(longer.values()))):
+        text, score = look.reading
+        # The mark may be the end of the word before.
+        is_taken = k > 0 and words[k - 1].look.reading.text.endswith(text[:1])
+        if (
+            text[:1] in SIGNS
+            and text[1:] == words[k].look.reading.text
+            and score > SURE_OF_SIGN
+            and not is_taken
+        ):
+            words[k] = Word(outline, words[k].score, look)
     return words
