@@ -198,6 +198,11 @@ def test_a_word_that_fills_its_picture_is_read(text, size):
     assert Reader.load()(page[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]).texts == [text]
 
 
+def test_a_crowd_of_large_words_is_not_taken_for_one_that_fills_the_picture(examples):
+    words = "RIVERSIDE BAKERY OPEN DAILY Fresh Bread Welcome SINCE 1987"
+    assert sorted(Reader.load()(examples / "sign.png").texts) == sorted(words.split())
+
+
 def test_the_digits_of_seven_segment_displays_are_read():
     panels = [np.full((200, 500, 3), (190, 200, 180), np.uint8) for _ in range(4)]
     for seed, panel in enumerate(panels):

@@ -75,11 +75,11 @@ def _size_for_page(scene: Scene, add_maps: AddMaps) -> float:
     part = Scene.of(scene.original[top : top + window[0], left : left + window[1]], int(window.max() * scale))
     (probe,) = add_maps([_tile(part.pixels, 0, 0, tile)])
     # A dark photo is mostly one tone too, and its lights look like words until they are read.
-    words, (_, heights, sure) = Components()(probe), Pieces.of(probe.maps.score)
+    words, pieces = Components()(probe), Pieces.of(probe.maps.score)
     is_read = legible(probe, words[:: len(words) // WORDS_READ + 1])
-    if is_read.sum() < max(WORDS_IN_PROBE, LEGIBLE_SHARE * len(is_read)) or not sure.any():
+    if is_read.sum() < max(WORDS_IN_PROBE, LEGIBLE_SHARE * len(is_read)) or not pieces.sure.any():
         return 0
-    return shape.max() * scale * COMFORTABLE_HEIGHT / float(np.median(heights[sure]))
+    return shape.max() * scale * COMFORTABLE_HEIGHT / float(np.median(pieces.heights[pieces.sure]))
 
 
 def _tile_shape(pixels: Pixels) -> Int[np.ndarray, "2"]:
@@ -118,9 +118,9 @@ def maps_in_tiles(pixels: Pixels, add_maps: AddMaps, with_boxes: bool = True) ->
 def _with_large_text(close: Maps, first: Maps) -> Maps:
     """Headings stay as the first pass saw them, since they outgrow a tile's margins."""
     zoom = max(close.score.shape) / max(first.score.shape)
-    labels, heights, sure = Pieces.of(first.score)
+    labels, heights, _ = pieces = Pieces.of(first.score)
     region: UInt8[np.ndarray, "rows columns"] = np.zeros(labels.shape, np.uint8)
-    for index in np.flatnonzero((heights > max(2 * MARGIN / zoom, COMFORTABLE_HEIGHT)) & sure):
+    for index in np.flatnonzero((heights > max(2 * MARGIN / zoom, COMFORTABLE_HEIGHT)) & pieces.sure):
         region |= distances_to(labels == index + 1) * MAP_STRIDE < 0.45 * heights[index]
     if not region.any():
         return close

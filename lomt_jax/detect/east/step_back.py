@@ -33,7 +33,7 @@ def on_canvas(picture: np.ndarray, margin: int = MARGIN) -> tuple[np.ndarray, tu
 
 
 def step_back(scene: Scene, add_maps: Callable[[list[Scene]], list[Scene]]) -> Scene:
-    """The scene at a small size if such a word shows there, and otherwise as it is."""
+    """The scene at a small size if such a word shows better there, and otherwise as it is."""
     near = Pieces.of(scene.maps.score)
     if near.sure.any() and near.heights.max() < LARGE / 2:
         return scene
@@ -51,5 +51,8 @@ def step_back(scene: Scene, add_maps: Callable[[list[Scene]], list[Scene]]) -> S
     # Smaller words beside it would be lost.
     others = np.bincount(near.labels[text], minlength=len(near.sure) + 1)[1:] == 0
     if not is_large or (others & near.sure).any():
+        return scene
+    # From afar, a block of lines looks like one large word too, but a doubtful one.
+    if near.sure.any() and far.scores.min() < near.scores[near.sure].mean():
         return scene
     return replace(scene, pixels=canvas[rows, columns], network_maps=maps)
