@@ -75,7 +75,7 @@ class Texts:
         shares = {
             self._low_word: 0.3 / length,
             self._word: 0.5,
-            self._accented: 0.07,
+            self._accented: 0.11,
             self._punctuated: 0.08,
             self._code: 0.05,
             _amount: 0.14,
