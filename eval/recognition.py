@@ -8,10 +8,11 @@ from lomt_jax.data.labels import Dataset, Sample
 from lomt_jax.detect.results import Detections
 from lomt_jax.errors import InputError
 from lomt_jax.eval.protocols import Scores, same_words, spotting
+from lomt_jax.recognize.char_net import CharRecognizer
 from lomt_jax.recognize.in_context import read_in_context
 from lomt_jax.recognize.lexicon import Lexicon
-from lomt_jax.recognize.looks import Look, Recognizer, look_at_crops, look_at_strips
-from lomt_jax.recognize.reader import read_characters, within
+from lomt_jax.recognize.looks import Recognizer, look_at_crops, look_at_strips
+from lomt_jax.recognize.reader import read_characters, transcribed, within
 
 END_TO_END = ("without_lexicon", "with_lexicon", "exact_words")
 
@@ -49,23 +50,22 @@ class Lexicons:
         self.all_words, self.alphabet = tuple(dict.fromkeys(filter(fold, texts))), alphabet
         self._made: dict[tuple[str, ...], Lexicon | None] = {}
 
-    def texts(self, look: Look, own: tuple[str, ...]) -> tuple[str, str]:
-        """The free reading, and the one within the lexicon."""
+    def __getitem__(self, own: tuple[str, ...]) -> Lexicon | None:
         if own not in self._made:
             try:
                 self._made[own] = Lexicon(own or self.all_words, self.alphabet)
             except InputError:  # the recognizer can read none of its words
                 self._made[own] = None
-        return look.reading.text, within(self._made[own], look).text
+        return self._made[own]
 
 
 def end_to_end(recognizer: Recognizer, lexicons: Lexicons, sample: Sample, found: Detections) -> list[Scores]:
     """In the order of END_TO_END."""
     ((found, looks),) = read_in_context(recognizer, [found])
-    readings = [lexicons.texts(look, sample.lexicon) for look in looks]
-    free, listed = ([pair[k] for pair in readings] for k in (0, 1))
-    spotted = (spotting(sample.instances, found.polygons, texts) for texts in (free, listed))
-    return [*spotted, same_words(sample.instances, free)]
+    keep_all = isinstance(recognizer, CharRecognizer)
+    free, listed = (transcribed(found, looks, words, keep_all) for words in (None, lexicons[sample.lexicon]))
+    spotted = (spotting(sample.instances, read.polygons, read.texts or []) for read in (free, listed))
+    return [*spotted, same_words(sample.instances, free.texts or [])]
 
 
 def evaluate_recognizer(recognizer: Recognizer, dataset: Dataset) -> Readings:
@@ -74,7 +74,9 @@ def evaluate_recognizer(recognizer: Recognizer, dataset: Dataset) -> Readings:
     characters, words = [c for c in crops if c.is_character], [c for c in crops if not c.is_character]
     looks = (look_at_crops if dataset.cropped else look_at_strips)(recognizer, [crop.grey for crop in words])
     letters = read_characters(recognizer, [crop.grey for crop in characters])
-    readings = [lexicons.texts(look, crop.lexicon) for crop, look in zip(words, looks)]
+    readings = [
+        (look.reading.text, within(lexicons[crop.lexicon], look).text) for crop, look in zip(words, looks)
+    ]
     return Readings(
         [fold(reading.text) == fold(crop.text) for crop, reading in zip(characters, letters)],
         [fold(free) == fold(crop.text) for crop, (free, _) in zip(words, readings)],

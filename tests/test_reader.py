@@ -3,6 +3,7 @@ import string
 from dataclasses import replace
 from itertools import groupby, product
 
+import cv2
 import jax
 import numpy as np
 import pytest
@@ -20,11 +21,14 @@ from lomt_jax.geometry.polygons import box_corners, paired_ious, rectangle, to_s
 from lomt_jax.recognize import spelling
 from lomt_jax.recognize.char_net import CLASSES, CharNet, class_of
 from lomt_jax.recognize.char_problem import ClassifierError, Examples, fitness, letters_of
-from lomt_jax.recognize.decoding import best_path, best_reading, word_probabilities
+from lomt_jax.recognize.decoding import Reading, best_path, best_reading, word_probabilities
+from lomt_jax.recognize.doubts import is_text, reconsidered
 from lomt_jax.recognize.hog import hog
 from lomt_jax.recognize.lexicon import Lexicon
+from lomt_jax.recognize.looks import Look
 from lomt_jax.recognize.reader import load_recognizer, read_characters
 from lomt_jax.recognize.spelling import Speller, extended
+from lomt_jax.recognize.tokens import Word
 from lomt_jax.train.segments import display
 
 
@@ -234,6 +238,36 @@ def test_a_sign_that_the_detector_left_outside_comes_back_but_a_neighbour_does_n
         "Room",
         "12",
     ]
+
+
+def test_what_is_illegible_is_left_out_unless_asked_for_but_another_script_stays():
+    page = np.full((120, 704, 3), 255, np.uint8)
+    words = draw_text(page, "Garden Библиотека smudged", Arc((350, 60), 40))
+    smudge = np.s_[:, int(words[2].polygon[:, 0].min()) :]
+    page[smudge] = cv2.GaussianBlur(page[smudge], (0, 0), 9)
+    found = Detections(np.array([from_quadrilateral(word.polygon) for word in words]), np.ones(3), page)
+    (read,), (whole,) = (Reader.load(keep_illegible=keep).with_texts([found]) for keep in (False, True))
+    assert (len(read), len(whole)) == (2, 3) and read.texts[0] == "Garden"
+    assert whole.text_scores[1:].max() < 0.3
+    np.testing.assert_array_equal(read.polygons, whole.polygons[:2])
+    assert not len(Reader.load().with_texts([replace(found, image=np.zeros_like(page))])[0])
+
+
+def test_a_long_token_is_legible_by_its_letters_and_a_short_one_by_a_lexicon():
+    address, word = (Look(None, Reading(text, 0.2)) for text in ("www.example.org/a/b", "cat"))
+    assert is_text(address, address.reading) and not is_text(word, word.reading)
+    assert is_text(word, Reading("cart", 0.6))
+
+
+@pytest.mark.parametrize(
+    ("wider", "voted"),
+    [(("HOTEL", 0.9), ("HOTEL", 0.7)), (("motel", 0.9), ("motel", 0.45)), (("a hotel", 0.9), ("hotel", 0.5))],
+)
+def test_two_looks_at_an_unsure_word_vote(wider, voted):
+    outline = from_quadrilateral(box_corners(0, 0, 90, 30))
+    words = [Word(outline, 1, Look(None, Reading("hotel", score))) for score in (0.5, 0.8)]
+    unsure, sure = reconsidered(words, lambda outlines: [Look(None, Reading(*wider))] * len(outlines))
+    assert unsure.look.reading == pytest.approx(voted) and sure.look.reading == ("hotel", 0.8)
 
 
 def frames_for(alphabet, *letters):

@@ -21,6 +21,9 @@ def read(
     lexicon: Annotated[
         Path | None, typer.Option(metavar="FILE", help="The possible words, one to a line.")
     ] = None,
+    keep_illegible: Annotated[
+        bool, typer.Option("--keep-illegible", help="Also give the words that are found but cannot be read.")
+    ] = False,
     weights: options.ReaderWeights = None,
     size: options.Size = None,
     draw: options.Draw = None,
@@ -37,7 +40,9 @@ def read(
     options.say_which_paper(
         preset, "DGHPSO's system, also called dghpso; lomt has the other paper's detector"
     )
-    reader = Reader.load(preset, crop=crop, lexicon=lexicon, weights=weights, size=size)
+    reader = Reader.load(
+        preset, crop=crop, lexicon=lexicon, weights=weights, size=size, keep_illegible=keep_illegible
+    )
     outputs = Outputs(draw=draw, crops=crops, coco=coco, labelme=labelme, as_json=as_json)
     if process_files(reader.stream, images, outputs):
         raise typer.Exit(1)

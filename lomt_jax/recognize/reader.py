@@ -20,6 +20,7 @@ from lomt_jax.geometry.polygons import box_corners
 from lomt_jax.nn.word_net import WordNet
 from lomt_jax.recognize.char_net import CharNet, CharRecognizer
 from lomt_jax.recognize.decoding import NOTHING, Reading, best_character
+from lomt_jax.recognize.doubts import is_text
 from lomt_jax.recognize.in_context import read_in_context
 from lomt_jax.recognize.lexicon import Lexicon
 from lomt_jax.recognize.looks import Look, Recognizer, is_blank, look_at_crops
@@ -50,6 +51,13 @@ def within(lexicon: Lexicon | None, look: Look) -> Reading:
     return look.reading if lexicon is None or look.frames is None else lexicon.best(look.frames)
 
 
+def transcribed(found: Detections, looks: list[Look], lexicon: Lexicon | None, keep_all: bool) -> Detections:
+    readings = [within(lexicon, look) for look in looks]
+    kept = [k for k, pair in enumerate(zip(looks, readings)) if keep_all or is_text(*pair)]
+    found = replace(found, polygons=found.polygons[kept], scores=found.scores[kept])
+    return _with_readings(found, [readings[k] for k in kept])
+
+
 def read_characters(recognizer: Recognizer, crops: Sequence[Grey]) -> list[Reading]:
     pairs = zip(crops, recognizer.characters(crops))
     return [
@@ -63,6 +71,7 @@ class Reader:
     detector: Detector | None  # None takes each whole image as one word or character
     crop: Crop = "word"
     lexicon: Lexicon | None = None
+    keep_illegible: bool = False
 
     @classmethod
     def load(
@@ -74,6 +83,7 @@ class Reader:
         weights: str | os.PathLike[str] | None = None,
         size: int | None = None,
         detector: Detector | None = None,
+        keep_illegible: bool = False,
     ) -> "Reader":
         """`lexicon` is a file or a list of words. `weights` are the recognizer's."""
         if crop not in (None, "word", "char"):
@@ -87,6 +97,7 @@ class Reader:
             None if crop else detector or Detector.load(READERS[preset][0], size=size),
             crop or "word",
             words,
+            keep_illegible,
         )
 
     @overload
@@ -114,8 +125,9 @@ class Reader:
         if self.detector is None:
             readings = self.read([to_grey(found.image) for found in batch])
             return [_with_readings(found, [reading]) for found, reading in zip(batch, readings)]
+        keep_all = self.keep_illegible or self.detector.lines or isinstance(self.recognizer, CharRecognizer)
         return [
-            _with_readings(found, [within(self.lexicon, look) for look in looks])
+            transcribed(found, looks, self.lexicon, keep_all)
             for found, looks in read_in_context(self.recognizer, batch, as_words=not self.detector.lines)
         ]
 
