@@ -21,7 +21,7 @@ from lomt_jax.geometry.polygons import box_corners, paired_ious, rectangle, to_s
 from lomt_jax.recognize import spelling
 from lomt_jax.recognize.char_net import CLASSES, CharNet, class_of
 from lomt_jax.recognize.char_problem import ClassifierError, Examples, fitness, letters_of
-from lomt_jax.recognize.decoding import Reading, best_path, best_reading, word_probabilities
+from lomt_jax.recognize.decoding import Reading, best_path, best_reading, spaces_in, word_probabilities
 from lomt_jax.recognize.doubts import is_text, reconsidered
 from lomt_jax.recognize.hog import hog
 from lomt_jax.recognize.lexicon import Lexicon
@@ -87,6 +87,13 @@ def test_decoding_joins_the_cases_of_a_letter():
     frames = np.array([[0, 0.35, 0.25, 0.4], [0, 0.2, 0.7, 0.1], [1, 0, 0, 0], [0, 0.9, 0.1, 0]])
     assert best_path(frames, "Aab") == "aA"
     assert Lexicon(["ba", "Àa!", "b", "жук"], "Aab").best(frames).text == "Àa!"
+
+
+@pytest.mark.parametrize(("chance", "read"), [(0.3, "a b"), (0.1, "ab")])
+def test_a_space_that_no_one_frame_is_sure_of_is_read_from_its_whole_gap(chance, read):
+    frames = np.array([[0, 1, 0, 0], *[[1 - chance, 0, 0, chance]] * 3, [0, 0, 1, 0]])
+    assert best_path(frames, "ab ") == read
+    assert len(spaces_in(frames, "ab ")) == read.count(" ")
 
 
 def test_a_readings_score_is_the_sum_over_its_paths_in_either_case():

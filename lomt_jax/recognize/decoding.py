@@ -19,6 +19,7 @@ class Reading(NamedTuple):
 
 
 NOTHING = Reading("", 0.0)
+SPACE = 0.4  # the chance at which a gap holds one; any lower, and single words come apart
 
 
 @cache
@@ -27,10 +28,20 @@ def _same_but_for_case(alphabet: str) -> Float[np.ndarray, "1+alphabet 1+alphabe
     return (lower[:, None] == lower).astype(np.float32)
 
 
+def _symbols(frames: Frames, alphabet: str) -> Int[np.ndarray, "frames"]:
+    """Each frame's likeliest, whatever its case. A space has no one place, so its whole gap counts."""
+    symbols = (frames @ _same_but_for_case(alphabet)).argmax(1)
+    if (space := 1 + alphabet.find(" ")) and frames[:, space].sum() > SPACE:
+        for before, after in pairwise(np.flatnonzero(symbols)):
+            chances = frames[before + 1 : after, space]
+            if 1 - np.prod(1 - chances) > SPACE and space not in symbols[[before, after]]:
+                symbols[before + 1 + chances.argmax()] = space
+    return symbols
+
+
 def best_path(frames: Frames, alphabet: str) -> str:
-    """Each frame's likeliest symbol, whatever its case, without repeats and blanks."""
-    same = _same_but_for_case(alphabet)
-    symbols = (frames @ same).argmax(1)
+    """The frames' symbols, without repeats and blanks."""
+    same, symbols = _same_but_for_case(alphabet), _symbols(frames, alphabet)
     text, start = "", 0
     for symbol, run in groupby(same[symbols].argmax(1)):
         end = start + len(list(run))
@@ -53,7 +64,7 @@ def _one_case(text: str) -> str:
 
 def spaces_in(frames: Frames, alphabet: str) -> Float[np.ndarray, "spaces"]:
     """The middle of each space between two words, as a share of the strip's width."""
-    symbols = frames.argmax(1)
+    symbols = _symbols(frames, alphabet)
     is_space = symbols == 1 + alphabet.index(" ")
     written = np.flatnonzero((symbols > 0) & ~is_space)
     gaps = [(a + b + 1) / 2 for a, b in pairwise(written) if is_space[a:b].any()]
