@@ -24,7 +24,7 @@ def standard_presets() -> dict[str, Preset]:
 
 
 def _stages(detector: Detector, scene: Scene) -> Iterator[tuple[str, Found]]:
-    preset, proposals = detector.preset, detector.preset.propose(scene)
+    preset, proposals = detector.preset, detector.proposals(scene)
     patches = detector.patches(scene, proposals)
     fitted = detector.fit(patches)
 

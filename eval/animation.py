@@ -134,7 +134,7 @@ def animate(
     optimizer = optim.by_name(optimizer) if isinstance(optimizer, str) else optimizer
     detector, photo = Detector.load(shape_preset(problem)), only_page(image).pixels
     ((scene,),) = detector.scenes([photo])
-    if not (proposals := detector.preset.propose(scene)):
+    if not (proposals := detector.proposals(scene)):
         raise InputError("the detector finds no text in this image")
     usual = replace(detector, preset=PRESETS["default"])
     outlines = usual.fit(usual.patches(scene, proposals)) * scene.to_original

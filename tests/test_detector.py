@@ -121,7 +121,7 @@ def test_a_dark_photo_is_not_taken_for_a_page(detector):
     )
 
 
-def test_a_doubtful_proposal_stays_only_if_it_reads_as_text():
+def test_a_doubtful_proposal_stays_only_if_it_reads_as_text(detector):
     canvas, score = blank(), np.zeros((240, 352), np.float32)
     for text, y in (("Garden", 100), ("Библиотека", 240)):
         draw_text(canvas, text, Arc((350, y), 40))
@@ -131,6 +131,8 @@ def test_a_doubtful_proposal_stays_only_if_it_reads_as_text():
     scene = Scene(canvas, canvas, Maps(score, cv2.dilate(score, np.ones((11, 11))) / 0.75))
     assert len(Checked().propose(scene)) == 3
     assert [round(proposal.box()[:, 1].mean(), -2) for proposal in Checked()(scene)] == [100, 200]
+    picky = detector.with_preset(propose=Checked(threshold=1))
+    assert [len(replace(picky, lines=lines).proposals(scene)) for lines in (False, True)] == [0, 2]
 
 
 def test_the_accurate_preset_averages_the_maps_of_several_sizes(detector, sign):

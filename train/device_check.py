@@ -67,7 +67,7 @@ def _workloads(folder: Path) -> Iterator[tuple[str, float, Work]]:
 
     key = jax.random.key(0)
     patches = devices.stack(
-        [p for scene in seen() for p in detector.patches(scene, detector.preset.propose(scene))]
+        [p for scene in seen() for p in detector.patches(scene, detector.proposals(scene))]
     )
     yield "shape fit: mean cost", 0.005, lambda: fit_shapes(key, patches, SWARM, overlap).costs.mean()
     yield (

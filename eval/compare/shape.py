@@ -75,7 +75,7 @@ class Proposals:
         for dataset in datasets:
             suited = suited_to(detector, dataset)
             for scene, sample in zip(cached_scenes(suited, dataset.samples), dataset.samples):
-                patches = suited.patches(scene, suited.preset.propose(scene))
+                patches = suited.patches(scene, suited.proposals(scene))
                 rows += [(patch, len(samples), scene.to_original) for patch in patches]
                 samples.append(sample)
         if not rows:

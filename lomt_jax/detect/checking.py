@@ -1,7 +1,7 @@
 """The word network checks doubtful proposals: text reads as something, and a fence does not."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import ClassVar
 
@@ -74,7 +74,12 @@ class Checked:
     propose: Components = CANDIDATES
     sure: float = 0.86  # a score that needs no check
     threshold: float = 0.4
+    line_threshold: float = 0.15  # lower, since a line that lacks one part is broken in two
     uses_boxes: ClassVar[bool] = False
+
+    @property
+    def for_lines(self) -> "Checked":
+        return replace(self, threshold=self.line_threshold)
 
     def __call__(self, scene: Scene) -> list[Proposal]:
         proposals = self.propose(scene)

@@ -134,11 +134,15 @@ class Detector:
         return (on_successes(self.add_maps, scenes) for scenes in scaled)
 
     def detect(self, scenes: list[Scene]) -> list[Detections]:
-        proposals = [self.preset.propose(scene) for scene in scenes]
+        proposals = list(map(self.proposals, scenes))
         patches = (self._patch(scene, one) for scene, found in zip(scenes, proposals) for one in found)
         fitted = iter(self.fit(patches))
         outlines = [np.reshape(list(islice(fitted, len(found))), (-1, VERTICES, 2)) for found in proposals]
         return list(map(self.finish, scenes, proposals, outlines))
+
+    def proposals(self, scene: Scene) -> list[Proposal]:
+        propose = self.preset.propose
+        return (getattr(propose, "for_lines", propose) if self.lines else propose)(scene)
 
     def patches(self, scene: Scene, proposals: list[Proposal]) -> list[Patch]:
         return [self._patch(scene, proposal) for proposal in proposals]
