@@ -252,7 +252,7 @@ def test_what_is_illegible_is_left_out_unless_asked_for_but_another_script_stays
     words = draw_text(page, "Garden Библиотека smudged", Arc((350, 60), 40))
     smudge = np.s_[:, int(words[2].polygon[:, 0].min()) :]
     page[smudge] = cv2.GaussianBlur(page[smudge], (0, 0), 9)
-    found = Detections(np.array([from_quadrilateral(word.polygon) for word in words]), np.ones(3), page)
+    found = Detections(np.array([from_quadrilateral(word.polygon) for word in words]), np.full(3, 0.8), page)
     (read,), (whole,) = (Reader.load(keep_illegible=keep).with_texts([found]) for keep in (False, True))
     assert (len(read), len(whole)) == (2, 3) and read.texts[0] == "Garden"
     assert whole.text_scores[1:].max() < 0.3
@@ -260,10 +260,10 @@ def test_what_is_illegible_is_left_out_unless_asked_for_but_another_script_stays
     assert not len(Reader.load().with_texts([replace(found, image=np.zeros_like(page))])[0])
 
 
-def test_a_long_token_is_legible_by_its_letters_and_a_short_one_by_a_lexicon():
-    address, word = (Look(None, Reading(text, 0.2)) for text in ("www.example.org/a/b", "cat"))
-    assert is_text(address, address.reading) and not is_text(word, word.reading)
-    assert is_text(word, Reading("cart", 0.6))
+def test_an_unsure_word_stays_for_its_length_a_lexicon_or_the_detectors_score():
+    address, word = (Look(None, Reading(text, 0.1)) for text in ("www.example.org/a/b", "cat"))
+    assert is_text(0.8, address, address.reading) and not is_text(0.8, word, word.reading)
+    assert is_text(0.8, word, Reading("cart", 0.6)) and is_text(0.95, word, word.reading)
 
 
 @pytest.mark.parametrize(

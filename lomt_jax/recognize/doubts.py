@@ -8,7 +8,8 @@ from lomt_jax.recognize.tokens import Read, Word
 
 WIDER = (0.25, 0.2)  # at the ends, and above and below, in heights
 # Illegible is under both: a long address scores low as a whole, though each of its letters is plain.
-LEGIBLE, LEGIBLE_LETTER = 0.3, 0.85
+LEGIBLE, LEGIBLE_LETTER = 0.2, 0.85
+SURELY_FOUND = 0.91  # a detector's score at which a word stays, however it reads
 
 
 def _voted(first: Look, second: Look) -> Look:
@@ -34,7 +35,8 @@ def _is_other_script(look: Look) -> bool:
     return look.frames is not None and look.frames.sum(1).prod() < 0.5
 
 
-def is_text(look: Look, reading: Reading) -> bool:
+def is_text(found_score: float, look: Look, reading: Reading) -> bool:
     """`reading` is the look's own, or a lexicon's, which may make sense of what is illegible without it."""
     text, score = look.reading
-    return max(score, reading.score) >= min(LEGIBLE, LEGIBLE_LETTER ** len(text)) or _is_other_script(look)
+    is_legible = max(score, reading.score) >= min(LEGIBLE, LEGIBLE_LETTER ** len(text))
+    return is_legible or found_score >= SURELY_FOUND or _is_other_script(look)

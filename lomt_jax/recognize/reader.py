@@ -53,7 +53,7 @@ def within(lexicon: Lexicon | None, look: Look) -> Reading:
 
 def transcribed(found: Detections, looks: list[Look], lexicon: Lexicon | None, keep_all: bool) -> Detections:
     readings = [within(lexicon, look) for look in looks]
-    kept = [k for k, pair in enumerate(zip(looks, readings)) if keep_all or is_text(*pair)]
+    kept = [k for k, word in enumerate(zip(found.scores, looks, readings)) if keep_all or is_text(*word)]
     found = replace(found, polygons=found.polygons[kept], scores=found.scores[kept])
     return _with_readings(found, [readings[k] for k in kept])
 
