@@ -153,7 +153,9 @@ class Runner:
             )
             (spent, values, info, spread), ledger = found.history, found.state.ledger
             curves = {"evaluations": spent, "cost": values, "diversity": spread, **_diagnostics(info)}
-            hits, costs = (found.hits, ledger.hit_values) if has_targets else jnp.full((2, 1), jnp.nan)
+            hits, costs = jnp.full((2, 1), jnp.nan)
+            if ledger.hit_values is not None:
+                hits, costs = found.hits, ledger.hit_values
             return Trials(ledger.x, judged, found.value, hits[1:], costs[1:], costs[0], curves)
 
         def run_all(shared: Any, rows: tuple) -> Trials:
