@@ -31,6 +31,10 @@ def speed_up() -> None:
     if jax.config.values["jax_compilation_cache_dir"] is None and _is_writable(cache_folder() / "compiled"):
         jax.config.update("jax_compilation_cache_dir", str(cache_folder() / "compiled"))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+    keep_freed_memory()
+
+
+def keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         # XLA allocates its scratch space on every call. By default glibc hands blocks that large
         # back to the kernel, and each call then pays for the page faults again.

@@ -7,9 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import optax
 from flax import nnx
+from jaxtyping import Array
 
 from lomt_jax import devices, weights
 from lomt_jax.data.images import Pixels
@@ -25,16 +27,16 @@ from lomt_jax.eval.detection import evaluate_detector
 from lomt_jax.nn.resnet import BACKBONES, load_imagenet
 from lomt_jax.runs.checkpoints import resumable_settings
 from lomt_jax.runs.identity import contents
-from lomt_jax.train.augment import random_colours, random_crop
+from lomt_jax.train.augment import random_camera, random_colours, random_crop
 from lomt_jax.train.east_targets import Targets, east_loss, make_targets
 from lomt_jax.train.imitation import imitation_loss, inherit, is_inherited
-from lomt_jax.train.loop import Task, Timetable, fit
+from lomt_jax.train.loop import Losses, Task, Timetable, fit
 from lomt_jax.train.muon import hold_then_fall, muon
 from lomt_jax.train.printed import render_print
 from lomt_jax.train.sources import identity_of, training_scenes
 
-CACHED_IMAGES = 3000
-PRINT_SHARE, ON_PHOTO_SHARE = 0.75, 0.1  # of the rendered crops
+PRINT_SHARE, ON_PHOTO_SHARE = 0.55, 0.35  # of the rendered crops
+_pixels_of = lru_cache(64)(Sample.pixels)  # a small data set is decoded once
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +46,8 @@ class Recipe:
     steps: int = 5_000
     batch: int = 12
     crop: int = 256
+    echo: int = 1  # steps for each new batch; more keep a GPU busy
+    half_precision: bool = False  # of the activations, as bfloat16, which a GPU multiplies faster
     optimizer: str = "muon"
     learning_rate: float = 1e-3
     backbone_rate: float = 0.4  # as a share of the learning rate
@@ -122,7 +126,6 @@ class Crops:
         self.pool = [(dataset, sample) for dataset in datasets for sample in dataset.samples]
         self.has_words = any(dataset.unit == "word" for dataset in datasets)
         self.recipe, self.fonts = recipe, fonts or bundled_fonts()
-        self.pixels = lru_cache(CACHED_IMAGES)(Sample.pixels)
 
     def __call__(self, rng: np.random.Generator) -> tuple[np.ndarray, Targets]:
         return devices.stack([self.one(rng) for _ in range(self.recipe.batch)])
@@ -130,13 +133,13 @@ class Crops:
     def one(self, rng: np.random.Generator) -> tuple[Pixels, Targets]:
         dataset, sample = self.pool[rng.integers(len(self.pool))]
         crop = self.recipe.crop
-        whole = self.pixels(sample)
+        whole = _pixels_of(sample)
         size = dataset.size or _size_when_seen(whole, sample)
         pixels, instances = random_crop(rng, whole, sample.instances, size, crop)
         lines_among_words = self.has_words and dataset.unit == "line"
         if dataset.unit == "word" and rng.random() < self.recipe.rendered:
             pixels, instances = self.rendered(rng, (pixels, instances))
-        return random_colours(rng, pixels), make_targets(
+        return random_colours(rng, random_camera(rng, pixels)), make_targets(
             instances, crop, lines_among_words, self.recipe.gap_weight
         )
 
@@ -190,6 +193,11 @@ def train_east(
             return False
         return path[:2] == ("backbone", "stem") or path[:3] == ("backbone", "stages", 0)
 
+    def loss(network: East, batch: tuple[Array, Targets]) -> Losses:
+        if recipe.half_precision:
+            network = jax.tree.map(lambda weight: weight.astype(jnp.bfloat16), network)
+        return east_loss(network(batch[0]), batch[1])
+
     # A checkpoint holds every weight, so a run resumes whatever has become of the file it started from.
     if begun_with := resumable_settings(out).get("backbone"):
         network = East(own_backbone(recipe.backbone or begun_with), rngs=nnx.Rngs(seed))
@@ -200,7 +208,7 @@ def train_east(
     settings = {name: value for name, value in asdict(recipe).items() if name not in may_change}
     task = Task(
         model=network,
-        loss=lambda network, batch: east_loss(network(batch[0]), batch[1]),
+        loss=loss,
         batch=Crops(datasets, recipe, fonts),
         optimizer=make_optimizer(recipe),
         validate=validate,
@@ -211,6 +219,7 @@ def train_east(
             **settings,
         },
         frozen=lambda path, parameter: recipe.freeze_early and is_early(path, parameter),
+        echo=recipe.echo,
     )
     if recipe.teacher:
         teacher = weights.load(East, recipe.teacher)

@@ -11,7 +11,8 @@ from jaxtyping import Array, ArrayLike, Float
 
 from lomt_jax.data.labels import Instance
 from lomt_jax.detect.east.network import BOX_STRIDE, MAP_STRIDE, SHRINK, EastOutput
-from lomt_jax.geometry.polygons import fill, level_box, rotation, to_shapes
+from lomt_jax.geometry.polygons import Shapes, fill, level_box, rotation, to_shapes
+from lomt_jax.geometry.types import Polygon
 
 MIN_THICKNESS = 4.5  # pixels; thinner text cannot be told from texture
 TYPICAL_AREA = 3000
@@ -29,11 +30,21 @@ class Targets(NamedTuple):
     box_weight: Float[ArrayLike, "*batch size/4 size/4"]
 
 
-def _paint(canvas: np.ndarray, shape: shapely.Geometry, grow: float, value: float) -> None:
+def _grown(shapes: Shapes, distances: Float[np.ndarray, "shapes"]) -> list[list[Polygon]]:
+    """The outlines of each shape's parts."""
     # OpenCV also paints the pixels that the outline touches, which adds half a pixel.
-    for part in shapely.get_parts(shape.buffer(grow - 0.5, quad_segs=2, join_style="mitre")):
-        if not part.is_empty:
-            fill(canvas, shapely.get_coordinates(part.exterior), value)
+    grown = shapely.buffer(shapes, distances - 0.5, quad_segs=2, join_style="mitre")
+    parts, owners = shapely.get_parts(grown, return_index=True)
+    points, part_of = shapely.get_coordinates(shapely.get_exterior_ring(parts), return_index=True)
+    outlines: list[list[Polygon]] = [[] for _ in shapes]
+    for part in np.unique(part_of):
+        outlines[owners[part]].append(points[part_of == part])
+    return outlines
+
+
+def _paint(canvas: np.ndarray, outlines: list[Polygon], value: float) -> None:
+    for outline in outlines:
+        fill(canvas, outline, value)
 
 
 def make_targets(
@@ -44,21 +55,26 @@ def make_targets(
     mask, cared = np.zeros((size, size), np.float32), np.ones((size, size), np.float32)
     owner, weight = np.zeros((size, size), np.int32), np.ones((size, size), np.float32)
     boxes, crowding = np.ones((len(near) + 1, 5), np.float32), np.zeros((size, size), np.uint8)
-    for index in np.argsort(-shapely.area(shapes)):  # small instances last, on top
-        instance, shape = near[index], shapes[index]
-        if instance.ignore or 2.5 * shape.area < MIN_THICKNESS * shape.length or shape.is_empty:
-            _paint(cared, shape, 1.5, 0)
+    areas = shapely.area(shapes)
+    reach = areas / np.maximum(shapely.length(shapes), 1e-9)
+    ignored = np.array([instance.ignore for instance in near], bool) | (2.5 * reach < MIN_THICKNESS)
+    margins = SHRINK * reach
+    whole, halos, moats, cores = (
+        _grown(shapes, distances) for distances in (1.5 * ignored, 1.5 * margins, -margins / 2, -margins)
+    )
+    for index in np.argsort(-areas):  # small instances last, on top
+        if ignored[index]:
+            _paint(cared, whole[index], 0)
             continue
-        margin = SHRINK * shape.area / shape.length
         # Each instance counts once in the score, so small ones weigh more.
-        emphasis = np.clip(np.sqrt(TYPICAL_AREA / shape.area), 0.5, 3)
-        _paint(weight, shape, 0, emphasis * (LINE_WEIGHT if lines_among_words else 1))
-        _paint(mask, shape, 0, 1)
-        _paint(halo := np.zeros_like(crowding), shape, 1.5 * margin, 1)
+        emphasis = np.clip(np.sqrt(TYPICAL_AREA / areas[index]), 0.5, 3)
+        _paint(weight, whole[index], emphasis * (LINE_WEIGHT if lines_among_words else 1))
+        _paint(mask, whole[index], 1)
+        _paint(halo := np.zeros_like(crowding), halos[index], 1)
         crowding += halo
-        _paint(owner, shape, -margin / 2, 0)  # keeps overlapping instances apart
-        _paint(owner, shape, -margin, index + 1)
-        centre, sides, angle = level_box(instance.polygon)
+        _paint(owner, moats[index], 0)  # keeps overlapping instances apart
+        _paint(owner, cores[index], index + 1)
+        centre, sides, angle = level_box(near[index].polygon)
         boxes[index + 1] = *centre, *sides, angle
 
     # Between two instances, one wrong pixel joins them and loses both.

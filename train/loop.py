@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -15,11 +16,11 @@ from flax import nnx
 from jaxtyping import Array, Float
 
 from lomt_jax import devices, weights
-from lomt_jax.data.prefetch import prefetch
 from lomt_jax.errors import InputError
 from lomt_jax.runs import folder
 from lomt_jax.runs.checkpoints import Checkpoints
 from lomt_jax.runs.console import messages, progress_bar
+from lomt_jax.train.feeding import Draw, feed
 
 Losses = dict[str, Float[Array, ""]]
 
@@ -31,12 +32,13 @@ STEPS_BETWEEN_VOTES = 20
 class Task:
     model: Any
     loss: Callable[[Any, Any], Losses]  # of the model and a batch; the terms are added
-    batch: Callable[[np.random.Generator], Any]
+    batch: Draw
     optimizer: optax.GradientTransformation
     validate: Callable[[Any], dict[str, float]]
     settings: dict[str, Any]  # what must stay the same for a run to be resumed
     frozen: Callable[[tuple, Any], bool] = lambda path, parameter: False
     averaging: float = 0.998  # decay of the moving average of the weights, which is what is exported
+    echo: int = 1  # steps for each new batch
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +61,7 @@ def fit(task: Task, timetable: Timetable, out: Path, seed: int = 0) -> Path:
     A batch depends only on the seed and the step, so a resumed run repeats an unbroken one exactly.
     """
     with folder.locked(out):
-        folder.claim(out, {**task.settings, "seed": seed})
+        folder.claim(out, {**task.settings, "seed": seed, "echo": task.echo})
         _train(task, timetable, out, seed)
     return out / weights.FILE_IN_RUN
 
@@ -109,12 +111,11 @@ def _train(task: Task, timetable: Timetable, out: Path, seed: int) -> None:
         messages.print(f"step {step}: " + ", ".join(f"{name} {value:.4f}" for name, value in metrics.items()))
 
     recent: list[Losses] = []
-    steps = range(step, timetable.steps)
-    batches = prefetch(lambda s: task.batch(np.random.default_rng([seed, s])), steps, devices.host_threads())
-    with progress_bar() as bar:
+    batches = feed(task.batch, seed, range(step, timetable.steps), task.echo)
+    with progress_bar() as bar, closing(batches):
         row = bar.add_task("training", total=timetable.steps, completed=step)
         for count, batch in enumerate(batches):
-            state, losses = update(state, frozen, devices.split(batch), step)
+            state, losses = update(state, frozen, batch, step)
             recent.append(losses)
             jax.block_until_ready(recent[-1 - STEPS_IN_FLIGHT : -STEPS_IN_FLIGHT])
             step += 1

@@ -23,18 +23,21 @@ from lomt_jax.data.lettering import (
 from lomt_jax.errors import InputError
 from lomt_jax.nn.word_net import HEIGHT, width_for
 from lomt_jax.train import segments
+from lomt_jax.train.augment import compressed, shaken
 from lomt_jax.train.texts import Texts
 
 # The share of batches at each width. The network is convolutional, so wider strips need no training.
 WIDTH_SHARES = {32: 0.05, 64: 0.27, 96: 0.37, 160: 0.23, 256: 0.08}
 PIXELS_PER_LETTER = 5  # the least
-REAL_SHARE = 0.58
+REAL_SHARE = 0.45
 WIDE_REAL_SHARE = 0.1  # few real crops are as wide as the widest strips
 UPSIDE_DOWN_SHARE = 0.03
 FOREIGN_SHARE = 0.04  # of rendered strips
 DISPLAY_SHARE = 0.035  # in seven segments
 EMPTY_SHARE = 0.025  # with no text, so that the reader can check a detector
 BENT_SHARE = 0.12
+WOBBLED_SHARE, WOBBLE = 0.35, 0.035  # the latter in heights
+PATTERNED_SHARE = 0.2  # of strips lie under a reflection, or have patterned ink
 STEEP_SHARE = 0.25  # of the tilted ones
 AS_CUT_SHARE = 0.6  # of ready-cut crops, which are loose and tilted already
 SHARP_HEIGHT = 36  # a real word with fewer pixels is blurred less
@@ -52,6 +55,16 @@ def _bend(strip: np.ndarray, sag: float, border: int) -> np.ndarray:
     return cv2.remap(
         strip, (x + 1) * (columns - 1) / 2, (y + 1) * (rows - 1) / 2, cv2.INTER_LINEAR, borderMode=border
     )
+
+
+def _wobble(rng: np.random.Generator, strip: np.ndarray, border: int) -> np.ndarray:
+    """Smooth shifts of about a letter's size in extent, so that no two letters are quite alike."""
+    rows, columns = strip.shape
+    knots = rng.standard_normal((3, 2 + 2 * columns // rows, 2), np.float32) * np.float32(WOBBLE * rows)
+    knots[:, [0, -1], 0] = 0  # the first and last letters stay whole
+    x, y = cv2.split(cv2.resize(knots, (columns, rows), interpolation=cv2.INTER_CUBIC))
+    x, y = x + np.arange(columns, dtype=np.float32), y + np.arange(rows, dtype=np.float32)[:, None]
+    return cv2.remap(strip, x, y, cv2.INTER_LINEAR, borderMode=border)
 
 
 def _warp(
@@ -85,15 +98,16 @@ def _warp(
     warped = cv2.warpPerspective(image, matrix, (width * 3 // 2, HEIGHT * 3 // 2), borderMode=border)
     if sag:
         warped = _bend(warped, float(2 * sag * height / (bottom - top)), border)
+    if rng.random() < WOBBLED_SHARE:
+        warped = _wobble(rng, warped, border)
     return cv2.resize(warped, (width, HEIGHT), interpolation=cv2.INTER_LINEAR).astype(np.float32)
 
 
 def _degrade(rng: np.random.Generator, strip: Float[np.ndarray, "32 width"], severity: float) -> Grey:
     """Blur, noise, a low resolution and compression, as a camera adds them."""
     draws, size = rng.random(6), strip.shape[::-1]
-    if draws[4] < 0.15 * severity:  # a moving camera
-        path = cv2.line(np.zeros((5, 5), np.float32), (2, 2), rng.integers(0, 5, 2).tolist(), [1])
-        strip = cv2.filter2D(strip, -1, (path + path[::-1, ::-1]) / (2 * path.sum()))
+    if draws[4] < 0.15 * severity:
+        strip = shaken(rng, strip)
     if draws[0] < 0.6 * severity:
         strip = cv2.GaussianBlur(strip, (0, 0), rng.uniform(0.4, 1.8), sigmaY=rng.uniform(0.4, 1.6))
     if draws[1] < 0.5 * severity:
@@ -103,8 +117,7 @@ def _degrade(rng: np.random.Generator, strip: Float[np.ndarray, "32 width"], sev
         strip = strip + rng.standard_normal(strip.shape, np.float32) * (rng.uniform(0, 0.22) * strip.std())
     strip = strip.clip(0, 255).astype(np.uint8)
     if draws[5] < 0.3 * severity:
-        _, saved = cv2.imencode(".jpg", strip, [cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(25, 80))])
-        strip = np.asarray(cv2.imdecode(saved, cv2.IMREAD_GRAYSCALE))
+        strip = compressed(rng, strip)
     strip = cv2.resize(strip, size)
     return 255 - strip if draws[3] < 0.5 else strip
 
@@ -160,6 +173,8 @@ class Strips:
         strength = 0.3 if not margin and rng.random() < AS_CUT_SHARE else 1
         strip = _warp(rng, crop.grey, box, width, looseness, cv2.BORDER_REPLICATE, strength)
         strip = 255 * (strip / 255) ** np.float32(np.exp(rng.normal(0, 0.3)))
+        if rng.random() < PATTERNED_SHARE:
+            strip += self._texture(rng, width) * np.float32(rng.uniform(0, 0.5) * strip.std())
         return _degrade(rng, strip, 0.5 * min((rows - 2 * margin) / SHARP_HEIGHT, 1) ** 2), crop.text
 
     def _text_and_font(self, rng: np.random.Generator, width: int) -> tuple[str, Path]:
@@ -216,6 +231,8 @@ class Strips:
         elif draws[3] < 0.34:  # hollow letters
             alpha = cv2.dilate(alpha, np.ones((3, 3))) - alpha
         strip += alpha * (np.median(strip[0]) + contrast - strip)
+        if rng.random() < PATTERNED_SHARE:
+            strip += alpha * self._texture(rng, width) * np.float32(rng.uniform(0, 0.35) * contrast)
         if draws[5] < 0.4:  # uneven light
             strip += cv2.resize(rng.standard_normal((2, 3), np.float32), (width, HEIGHT)) * np.float32(
                 0.2 * contrast

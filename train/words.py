@@ -72,6 +72,8 @@ def train_words(
     start: str = "shipped",
     learning_rate: float = 3e-3,
     batch: int = 64,
+    echo: int = 1,
+    checkpoint_every: int = 500,
     fonts: Sequence[Path] = (),
     vocabulary: Sequence[str] = (),
     alphabet: str | None = None,
@@ -121,7 +123,7 @@ def train_words(
         optimizer=optax.chain(optax.clip_by_global_norm(5.0), muon(hold_then_fall(learning_rate, steps))),
         validate=validate,
         settings={"task": "words", **identity_of(datasets, fonts), **settings},
+        echo=echo,
     )
-    return fit(
-        task, Timetable(steps=steps, checkpoint_every=500, validate_every=2000, minutes=minutes), out, seed
-    )
+    every = {"checkpoint_every": checkpoint_every, "validate_every": 4 * checkpoint_every}
+    return fit(task, Timetable(steps=steps, minutes=minutes, **every), out, seed)

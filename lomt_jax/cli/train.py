@@ -15,6 +15,8 @@ Out = Annotated[Path, Option(metavar="DIR", help="For checkpoints, metrics.jsonl
 Minutes = Annotated[float | None, Option(min=0, help="Stop after this long, with a checkpoint.")]
 Steps = Annotated[int | None, Option(min=1, help="The length of the whole run.")]
 Batch = Annotated[int | None, Option(min=1, help="Examples in a step.")]
+Echo = Annotated[int | None, Option(min=1, help="Steps for each new batch. More keep a GPU busy.")]
+CheckpointEvery = Annotated[int | None, Option(min=1, help="In steps.")]
 Rate = Annotated[float | None, Option(min=0, help="The peak learning rate.")]
 Fonts = Annotated[list[Path] | None, Option(metavar="DIR", help="More fonts for rendered text.")]
 
@@ -42,6 +44,7 @@ def east(
     freeze_early: Annotated[bool | None, Option(help="Leave the stem and first stage as they are.")] = None,
     steps: Steps = None,
     batch: Batch = None,
+    half_precision: Annotated[bool | None, Option(help="Compute in bfloat16, for a GPU.")] = None,
     crop: Annotated[int | None, Option(min=64, help="The side of a training crop.")] = None,
     learning_rate: Rate = None,
     rendered: Annotated[
@@ -50,7 +53,8 @@ def east(
     gap_weight: Annotated[
         float | None, Option(min=0, help="Of the pixels between neighbouring words.")
     ] = None,
-    checkpoint_every: Annotated[int | None, Option(min=1, help="In steps.")] = None,
+    echo: Echo = None,
+    checkpoint_every: CheckpointEvery = None,
     fonts: Fonts = None,
     minutes: Minutes = None,
     seed: options.Seed = 0,
@@ -62,8 +66,9 @@ def east(
     chosen = replace(
         choose("recipe", recipe, RECIPES),
         **_given(start=start, backbone=backbone, teacher=teacher, freeze_early=freeze_early),
-        **_given(steps=steps, batch=batch, crop=crop, learning_rate=learning_rate),
+        **_given(steps=steps, batch=batch, crop=crop, echo=echo, learning_rate=learning_rate),
         **_given(rendered=rendered, gap_weight=gap_weight, checkpoint_every=checkpoint_every),
+        **_given(half_precision=half_precision),
     )
     all_fonts = find_fonts(fonts or [])
     print(train_east(folders(data, more), out, chosen, minutes=minutes, seed=seed, fonts=all_fonts))
@@ -132,6 +137,8 @@ def words(
     start: Annotated[str, Option(help="shipped, random, or a weights file.")] = "shipped",
     steps: Steps = None,
     batch: Batch = None,
+    echo: Echo = None,
+    checkpoint_every: CheckpointEvery = None,
     learning_rate: Rate = None,
     fonts: Fonts = None,
     vocabulary: Annotated[Path | None, Option(metavar="FILE", help="Words to render.")] = None,
@@ -154,4 +161,5 @@ def words(
     if alphabet not in (None, "default"):
         alphabet = decode(Path(str(alphabet)).read_bytes(), alphabet)
     settings = _given(**material, alphabet=alphabet, steps=steps, batch=batch, learning_rate=learning_rate)
+    settings |= _given(echo=echo, checkpoint_every=checkpoint_every)
     print(train_words(folders(data, more), out, start=start, minutes=minutes, seed=seed, **settings))

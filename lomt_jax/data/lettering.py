@@ -89,7 +89,7 @@ def _glyph(font: Path, character: str) -> tuple[np.ndarray, float, tuple[int, in
     return np.asarray(image)[top:bottom, left:right].copy(), advance, (left, top, right, bottom)
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=2000)
 def _face(font: Path) -> ImageFont.FreeTypeFont:
     return ImageFont.truetype(font, FONT_SIZE, layout_engine=ImageFont.Layout.BASIC)
 

@@ -41,7 +41,7 @@ def paired_ious(first: Shapes, second: Shapes) -> Float[np.ndarray, "shapes"]:
 def rotation(angle: float | np.ndarray) -> Float[np.ndarray, "*batch 2 2"]:
     """Rows are the turned x and y axes: `local @ rotation` is in the image, `points @ rotation.T` local."""
     cos, sin = np.cos(angle), np.sin(angle)
-    return np.stack([np.stack([cos, sin], -1), np.stack([-sin, cos], -1)], -2)
+    return np.stack([cos, sin, -sin, cos], -1).reshape(*np.shape(angle), 2, 2)
 
 
 def box_corners(left: float, top: float, right: float, bottom: float) -> Float[np.ndarray, "4 2"]:

@@ -38,6 +38,7 @@ class Conv(nnx.Module):
         kernel, stride = self.kernel[...], self.stride
         if self.scale is not None:
             kernel = kernel * self.scale[...]
+        x = x.astype(kernel.dtype)  # the weights set the precision
         if self.uses_winograd():
             y = winograd.convolve(x, kernel)
         elif len(kernel) == 1:

@@ -92,9 +92,9 @@ class East(nnx.Module):
         x = self.lateral32(stages[32])
         x = nnx.relu(self.merge16(nnx.relu(upsample(x) + self.lateral16(stages[16]))))
         x = nnx.relu(self.merge8(nnx.relu(upsample(x) + self.lateral8(stages[8]))))
-        boxes = depth_to_space(self.boxes(x))
+        boxes = depth_to_space(self.boxes(x)).astype(jnp.float32)
         x = nnx.relu(self.merge4(nnx.relu(depth_to_space(self.expand(x)) + self.lateral4(stages[4]))))
-        maps = depth_to_space(self.maps(x))
+        maps = depth_to_space(self.maps(x)).astype(jnp.float32)
         distances = 20 * jnp.exp(jnp.minimum(boxes[..., :4], 5))
         return EastOutput(maps[..., 0], maps[..., 1], distances, jnp.tanh(boxes[..., 4]))
 
