@@ -8,7 +8,6 @@ from lomt_jax.data.labels import Dataset, Sample
 from lomt_jax.detect.results import Detections
 from lomt_jax.errors import InputError
 from lomt_jax.eval.protocols import Scores, same_words, spotting
-from lomt_jax.recognize.char_net import CharRecognizer
 from lomt_jax.recognize.in_context import read_in_context
 from lomt_jax.recognize.lexicon import Lexicon
 from lomt_jax.recognize.looks import Recognizer, look_at_crops, look_at_strips
@@ -62,7 +61,7 @@ class Lexicons:
 def end_to_end(recognizer: Recognizer, lexicons: Lexicons, sample: Sample, found: Detections) -> list[Scores]:
     """In the order of END_TO_END."""
     ((found, looks),) = read_in_context(recognizer, [found])
-    keep_all = isinstance(recognizer, CharRecognizer)
+    keep_all = not recognizer.is_calibrated
     free, listed = (transcribed(found, looks, words, keep_all) for words in (None, lexicons[sample.lexicon]))
     spotted = (spotting(sample.instances, read.polygons, read.texts or []) for read in (free, listed))
     return [*spotted, same_words(sample.instances, free.texts or [])]

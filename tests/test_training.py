@@ -96,6 +96,15 @@ def test_a_resumed_run_equals_an_unbroken_one(scenes, tmp_path):
         train_east([scenes], killed, TINY)
 
 
+def test_half_precision_trains_nearly_as_full_precision_does(scenes, tmp_path):
+    recipe = replace(TINY, steps=3, crop=64, echo=2)
+    full, half = (
+        log_of(train_east([scenes], tmp_path / str(h), replace(recipe, half_precision=h)).parent)[-1]["mask"]
+        for h in (False, True)
+    )
+    assert half != full and half == pytest.approx(full, rel=0.02)
+
+
 def test_a_run_with_other_data_is_refused_by_what_differs(scenes, tmp_path):
     data, out = shutil.copytree(scenes, tmp_path / "data"), tmp_path / "run"
     train_east([data], out, TINY, minutes=0)

@@ -88,6 +88,7 @@ def _shares(outputs: Float[Array, "batch 43"]) -> Float[Array, "batch 43"]:
 
 class CharRecognizer:
     alphabet = CLASSES
+    is_calibrated = False
 
     def __init__(self, network: CharNet) -> None:
         size = HOGS[network.hog].size

@@ -21,11 +21,12 @@ def _voted(first: Look, second: Look) -> Look:
 
 
 def reconsidered(words: list[Word], read: Read) -> list[Word]:
-    unsure = [k for k, word in enumerate(words) if word.look.reading.score < UNSURE]
+    looks = (word.look for word in words)
+    unsure = [k for k, look in enumerate(looks) if look.reading.score < UNSURE and not _is_other_script(look)]
     words = list(words)
     for k, look in zip(unsure, read([enlarge(words[k].outline, *WIDER) for k in unsure])):
         # With a space, the wider look has reached a neighbour.
-        if " " not in look.reading.text and not _is_other_script(words[k].look):
+        if " " not in look.reading.text:
             words[k] = words[k]._replace(look=_voted(words[k].look, look))
     return words
 

@@ -21,7 +21,6 @@ from lomt_jax.geometry.types import Outline
 from lomt_jax.recognize.doubts import reconsidered
 from lomt_jax.recognize.looks import Look, Recognizer, look_at_strips
 from lomt_jax.recognize.tokens import Word, joined, parted, with_signs
-from lomt_jax.recognize.word_reader import WordRecognizer
 
 SURE, TELLING_LETTERS = 0.8, 3  # a word that is read this surely, and is this long, shows which way it faces
 NEIGHBOURS = 3
@@ -72,7 +71,7 @@ def _in_context(
     words = list(map(Word, outlines, found.scores, looks))
     words = _in_order(parted(words, read, recognizer.alphabet) if as_words else words)
     words = with_signs(joined(words, read, grey) if as_words else words, read, grey)
-    if as_words and isinstance(recognizer, WordRecognizer):
+    if as_words and recognizer.is_calibrated:
         words = reconsidered(words, read)
     polygons, scores, ordered = zip(*words)
     return replace(found, polygons=np.array(polygons), scores=np.array(scores)), list(ordered)

@@ -84,7 +84,7 @@ def _along_ribbons(crops: list[Grey]) -> list[Grey | None]:
 def look_at_crops(recognizer: Recognizer, crops: Sequence[Grey]) -> list[Look]:
     """For crops as users cut them, which may be loose, tilted or curved."""
     looks = look_at_strips(recognizer, crops)
-    if not isinstance(recognizer, WordRecognizer):
+    if not recognizer.is_calibrated:
         return looks
     unsure = [k for k, look in enumerate(looks) if look.frames is not None and look.reading.score < UNSURE]
     ribbons = zip(unsure, _along_ribbons([crops[k] for k in unsure]))

@@ -125,7 +125,7 @@ class Reader:
         if self.detector is None:
             readings = self.read([to_grey(found.image) for found in batch])
             return [_with_readings(found, [reading]) for found, reading in zip(batch, readings)]
-        keep_all = self.keep_illegible or self.detector.lines or isinstance(self.recognizer, CharRecognizer)
+        keep_all = self.keep_illegible or self.detector.lines or not self.recognizer.is_calibrated
         return [
             transcribed(found, looks, self.lexicon, keep_all)
             for found, looks in read_in_context(self.recognizer, batch, as_words=not self.detector.lines)

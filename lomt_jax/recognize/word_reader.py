@@ -12,6 +12,8 @@ from lomt_jax.recognize.spelling import Speller
 
 
 class WordRecognizer:
+    is_calibrated = True  # so a low score earns a second look, and may mean that there is no text
+
     def __init__(self, network: WordNet) -> None:
         self._predict = strip_predictor(network)
         self.alphabet, self._speller = network.alphabet, Speller(network.vocabulary, network.alphabet)
