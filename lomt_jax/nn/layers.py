@@ -31,6 +31,7 @@ class Conv(nnx.Module):
             size in (3, 36)
             and self.stride == 1
             and inputs >= WINOGRAD_CHANNELS
+            and self.kernel.dtype == jnp.float32  # its transforms magnify rounding errors
             and not devices.has_accelerator()
         )
 
