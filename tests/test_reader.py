@@ -273,7 +273,11 @@ def test_an_unsure_word_stays_for_its_length_a_lexicon_or_the_detectors_score():
 def test_two_looks_at_an_unsure_word_vote(wider, voted):
     outline = from_quadrilateral(box_corners(0, 0, 90, 30))
     words = [Word(outline, 1, Look(None, Reading("hotel", score))) for score in (0.5, 0.8)]
-    unsure, sure = reconsidered(words, lambda outlines: [Look(None, Reading(*wider))] * len(outlines))
+    mending = reconsidered(words)
+    assert len(next(mending)) == 1
+    with pytest.raises(StopIteration) as end:
+        mending.send([Look(None, Reading(*wider))])
+    unsure, sure = end.value.value
     assert unsure.look.reading == pytest.approx(voted) and sure.look.reading == ("hotel", 0.8)
 
 

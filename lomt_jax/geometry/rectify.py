@@ -1,5 +1,7 @@
 """A ribbon is also the map that straightens its text."""
 
+from functools import lru_cache
+
 import cv2
 import numpy as np
 from jaxtyping import Float, UInt8
@@ -13,6 +15,7 @@ MAX_SIDE = 8192  # of a strip
 MAX_WINDOW = 32_000  # OpenCV samples from no larger image
 
 
+@lru_cache(512)
 def _interpolation(columns: int) -> Float[np.ndarray, "columns 7"]:
     """Weights of the nodes for each column: parabolas blended into a smooth curve (Catmull-Rom)."""
     place = (np.arange(columns) + 0.5) / columns * (NODES - 1)
@@ -34,18 +37,19 @@ def straighten(
     height = height or int(np.clip(round(thickness * min(MAX_SIDE / max(length, 1), 1)), 1, MAX_SIDE))
     width = int(np.clip(round(height * length / max(thickness, 1e-6)), 1, MAX_SIDE))
     top, bottom = np.einsum("cn,nex->ecx", _interpolation(width), rungs)
-    source = top + ((np.arange(height) + 0.5) / height)[:, None, None] * (bottom - top)
-    size = np.array(pixels.shape[1::-1])
-    low = np.clip(source.min((0, 1)) - 2, 0, size - 1).astype(int)
-    high = np.clip(source.max((0, 1)) + 3, low + 1, size).astype(int)
-    window, source = pixels[low[1] : high[1], low[0] : high[0]], source - low
+    size, edges = np.array(pixels.shape[1::-1]), np.concatenate([top, bottom])
+    low = np.clip(edges.min(0) - 2, 0, size - 1).astype(int)
+    high = np.clip(edges.max(0) + 3, low + 1, size).astype(int)
+    window, zoom = pixels[low[1] : high[1], low[0] : high[0]], 1
     scale = height / thickness if thickness > 1.5 * height else 1  # shrink first, against aliasing
     if scale < 1 or max(window.shape) > MAX_WINDOW:
         smaller = np.clip((high - low) * scale, 1, MAX_WINDOW).round().astype(int)
         window = cv2.resize(window, smaller.tolist(), interpolation=cv2.INTER_AREA)
-        source = source * smaller / (high - low)
+        zoom = smaller / (high - low)
+    top, bottom = (np.array([top, bottom]) - low) * zoom - 0.5
+    source = top + ((np.arange(height) + 0.5) / height)[:, None, None] * (bottom - top)
     return cv2.remap(
-        window, (source - 0.5).astype(np.float32), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
+        window, source.astype(np.float32), None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE
     )
 
 

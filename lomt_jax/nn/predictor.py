@@ -9,14 +9,18 @@ from typing import Any
 import jax
 import numpy as np
 from flax import nnx
+from jaxtyping import Array
 
 from lomt_jax import devices
 from lomt_jax.nn.layers import for_inference
+from lomt_jax.optim.compiling import structure_of
 
 
 @cache
-def _row_map(head: Callable[[Any], Any], per_device: int) -> devices.RowMap:
-    return devices.RowMap(lambda model, inputs: head(nnx.merge(*model)(inputs)), per_device)
+def _program(structure: Any, head: Callable[[Any], Any]) -> Callable[[list[Array], Array], Any]:
+    """One for all networks of a kind. It takes bare weights, since a module is slow to flatten and hash."""
+    _, tree = structure
+    return lambda weights, inputs: head(nnx.merge(*tree.unflatten(weights))(inputs))
 
 
 class Predictor:
@@ -27,7 +31,8 @@ class Predictor:
 
         A batch holds as many inputs as have `values_at_once` numbers in all, or on an accelerator the last.
         """
-        self._model, self._head = for_inference(network), head
+        model = for_inference(network)
+        self._weights, self._program = jax.tree.leaves(model), _program(structure_of(model), head)
         self._values_at_once = on_accelerator if devices.has_accelerator() else values_at_once
 
     def __call__(self, inputs: Sequence[np.ndarray]) -> list[Any]:
@@ -37,8 +42,8 @@ class Predictor:
         for index, one in enumerate(inputs):
             by_shape[one.shape].append(index)
         for shape, alike in by_shape.items():
-            run = _row_map(self._head, max(self._values_at_once // int(np.prod(shape)), 1))
-            stacked = run(self._model, np.stack([inputs[index] for index in alike]))
+            run = devices.row_map(self._program, max(self._values_at_once // int(np.prod(shape)), 1))
+            stacked = run(self._weights, np.stack([inputs[index] for index in alike]))
             leaves, structure = jax.tree.flatten(stacked)
             outputs |= {
                 index: jax.tree.unflatten(structure, map(itemgetter(row), leaves))

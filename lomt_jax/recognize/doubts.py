@@ -4,7 +4,7 @@ from lomt_jax.data.alphabet import fold
 from lomt_jax.geometry.outlines import enlarge
 from lomt_jax.recognize.decoding import Reading
 from lomt_jax.recognize.looks import UNSURE, Look
-from lomt_jax.recognize.tokens import Read, Word
+from lomt_jax.recognize.tokens import Mending, Word
 
 WIDER = (0.25, 0.2)  # at the ends, and above and below, in heights
 # Illegible is under both: a long address scores low as a whole, though each of its letters is plain.
@@ -20,11 +20,11 @@ def _voted(first: Look, second: Look) -> Look:
     return better._replace(reading=Reading(text, (score + support) / 2))
 
 
-def reconsidered(words: list[Word], read: Read) -> list[Word]:
+def reconsidered(words: list[Word]) -> Mending:
     looks = (word.look for word in words)
     unsure = [k for k, look in enumerate(looks) if look.reading.score < UNSURE and not _is_other_script(look)]
     words = list(words)
-    for k, look in zip(unsure, read([enlarge(words[k].outline, *WIDER) for k in unsure])):
+    for k, look in zip(unsure, (yield [enlarge(words[k].outline, *WIDER) for k in unsure])):
         # With a space, the wider look has reached a neighbour.
         if " " not in look.reading.text:
             words[k] = words[k]._replace(look=_voted(words[k].look, look))

@@ -1,6 +1,6 @@
 """What was read mends the detector's words: a space parts two, and a point or an @ joins the parts of one."""
 
-from collections.abc import Callable
+from collections.abc import Generator
 from itertools import islice, pairwise
 from typing import NamedTuple
 
@@ -38,7 +38,8 @@ class Word(NamedTuple):
     look: Look
 
 
-Read = Callable[[list[Outline]], list[Look]]
+# A step yields the outlines that it needs read, and is sent their looks, so that images can share batches.
+Mending = Generator[list[Outline], list[Look], list[Word]]
 
 
 def _parts(word: Word, alphabet: str) -> list[Outline]:
@@ -52,9 +53,9 @@ def _parts(word: Word, alphabet: str) -> list[Outline]:
     return [from_rungs(stretch(rungs, *ends)) for ends in pairwise([0, *cuts, 1])]
 
 
-def parted(words: list[Word], read: Read, alphabet: str) -> list[Word]:
+def parted(words: list[Word], alphabet: str) -> Mending:
     parts = [_parts(word, alphabet) for word in words]
-    looks, result = iter(read([part for some in parts for part in some])), []
+    looks, result = iter((yield [part for some in parts for part in some])), []
     for word, some in zip(words, parts):
         own = [Word(part, word.score, look) for part, look in zip(some, islice(looks, len(some)))]
         result += own if own and all(part.look.reading.text for part in own) else [word]
@@ -103,7 +104,7 @@ def _is_one(whole: Look, first: Look, second: Look) -> bool:
     return is_sure and is_complete and " " not in text and not junction.isalpha()
 
 
-def joined(words: list[Word], read: Read, grey: Grey) -> list[Word]:
+def joined(words: list[Word], grey: Grey) -> Mending:
     """`words` are in reading order. Each round reads neighbours as one, until no more join."""
     fresh = set(range(len(words)))
     while pairs := [
@@ -111,7 +112,7 @@ def joined(words: list[Word], read: Read, grey: Grey) -> list[Word]:
     ]:
         outlines = [_around_both(words[k].outline, words[k + 1].outline) for k in pairs]
         wholes: dict[int, Word] = {}
-        for k, outline, look in zip(pairs, outlines, read(outlines)):
+        for k, outline, look in zip(pairs, outlines, (yield outlines)):
             if k - 1 not in wholes and _is_one(look, words[k].look, words[k + 1].look):
                 wholes[k] = Word(outline, min(words[k].score, words[k + 1].score), look)
         kept = [k for k in range(len(words)) if k - 1 not in wholes]
@@ -119,7 +120,7 @@ def joined(words: list[Word], read: Read, grey: Grey) -> list[Word]:
     return words
 
 
-def with_signs(words: list[Word], read: Read, grey: Grey) -> list[Word]:
+def with_signs(words: list[Word], grey: Grey) -> Mending:
     """A number with a mark before it is read again from further left, in case that is its sign."""
     longer = {}
     for k, word in enumerate(words):
@@ -130,7 +131,7 @@ def with_signs(words: list[Word], read: Read, grey: Grey) -> list[Word]:
             if _has_ink(grey, from_quadrilateral(from_rungs(np.array([(near + far) / 2, near]))), word):
                 longer[k] = from_rungs(stretch(np.concatenate([far[None], rungs])))
     words = list(words)
-    for (k, outline), look in zip(longer.items(), read(list(longer.values()))):
+    for (k, outline), look in zip(longer.items(), (yield list(longer.values()))):
         text, score = look.reading
         # The mark may be the end of the word before.
         is_taken = k > 0 and words[k - 1].look.reading.text.endswith(text[:1])
