@@ -34,7 +34,7 @@ from lomt_jax.geometry.polygons import Shapes, ious
 from lomt_jax.geometry.types import Outlines
 from lomt_jax.optim.compiling import Exact
 
-RENDERED_IMAGES = 14
+RENDERED_IMAGES, RENDERED_VALIDATION_IMAGES = 14, 5  # the latter only choose among five settings
 VALIDATION_IMAGES = 40
 CURVED = 0.8  # a label that fills less of its convex hull is a curved word
 H_MEANS = ("H-mean", "H-mean at 0.7", "curved words at 0.7")
@@ -138,10 +138,10 @@ class ShapeComparison(Problem):
 
 
 @cache
-def rendered_dataset(name: str, seed: int) -> Dataset:
+def rendered_dataset(name: str, seed: int, images: int = RENDERED_IMAGES) -> Dataset:
     folder = Path(tempfile.mkdtemp(prefix="lomt-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    write_dataset(folder, RENDERED_IMAGES, seed)
+    write_dataset(folder, images, seed)
     return replace(load_dataset(folder), name=f"rendered {name}", notes=())
 
 
@@ -176,7 +176,7 @@ def shape_problem(
         for d in _validation_part(path, limit)
         if split != "test" or compared.isdisjoint(sample.image for sample in d.samples)
     ]
-    held_out = held_out or [rendered_dataset("validation", 1).first(limit)]
+    held_out = held_out or [rendered_dataset("validation", 1, RENDERED_VALIDATION_IMAGES).first(limit)]
     proposals, tuning = Proposals.of(detector, datasets), Proposals.of(detector, held_out)
     shape, name = (
         ShapeProblem(detector.preset.cost, detector.preset.model),

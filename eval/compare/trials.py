@@ -13,6 +13,7 @@ import numpy as np
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from lomt_jax import devices, optim
+from lomt_jax.data.prefetch import prefetch
 from lomt_jax.eval.compare.problem import Problem
 from lomt_jax.optim.compiling import Exact, structure_of
 from lomt_jax.optim.costs import OnHost, flat_cost
@@ -22,6 +23,7 @@ from lomt_jax.runs.identity import Program, program_of
 HISTORY = 40
 ANY_COST = float(np.finfo(np.float32).max)  # as a target, it catches the first evaluation
 MEMORY = 1_000_000_000
+THREADS = 2
 MOST_RUNS, MOST_RUNS_ON_ACCELERATOR = 64, 16_384  # in one call; beyond the first, a CPU only loses its cache
 
 Run = tuple[optim.Optimizer, int]  # with its seed; it is made on every instance
@@ -218,9 +220,10 @@ class Runner:
         by_run = devices.stack(
             [(optimizer, np.int32(seed), data_of(problem, seed)[2]) for optimizer, seed in runs]
         )
-        shape, block = (len(runs), problem.instances), 16 * self._map.size
-        count, parts, seconds = shape[0] * shape[1], [], 0.0
-        for first in range(0, count, block):  # instances are copied a block at a time
+        shape, block = (len(runs), problem.instances), self._map.size
+        count = shape[0] * shape[1]
+
+        def run_block(first: int) -> Trials:
             run, instance = np.unravel_index(np.arange(first, min(first + block, count)), shape)
             optimizers, seeds, seeded = jax.tree.map(itemgetter(run), by_run)
             rows = (
@@ -230,9 +233,13 @@ class Runner:
                 jax.tree.map(itemgetter(instance), own),
                 seeded,
             )
-            began = time.perf_counter()
-            parts.append(self._map(shared, rows))
-            seconds += time.perf_counter() - began
+            return self._map(shared, rows)
+
+        # A call of small operations keeps only one core busy. Several devices need their calls in order.
+        threads = THREADS if jax.device_count() == 1 and not isinstance(problem.cost, OnHost) else 1
+        began = time.perf_counter()
+        parts = list(prefetch(run_block, range(0, count, block), threads))
+        seconds = time.perf_counter() - began
         found = jax.tree.map(
             lambda *blocks: np.concatenate(blocks).reshape(*shape, *blocks[0].shape[1:]), *parts
         )
