@@ -1,6 +1,7 @@
 import json
 import shutil
 from dataclasses import replace
+from itertools import islice
 
 import cv2
 import numpy as np
@@ -21,7 +22,8 @@ from lomt_jax.detect.scene import Maps, Scene
 from lomt_jax.detect.starts import from_pixels
 from lomt_jax.eval.ablation import Ablation
 from lomt_jax.eval.detection import evaluate_detector
-from lomt_jax.eval.protocols import iou
+from lomt_jax.eval.protocols import iou, total
+from lomt_jax.geometry.polygons import to_shapes
 
 
 def blank(width=704, height=480):
@@ -410,3 +412,35 @@ def test_swt_on_icdar_2003(real_data):
         evaluate_detector(Detector.load("swt"), load_dataset(real_data / "icdar2003"), "icdar2003").hmean
         >= 0.61
     )
+
+
+def without_text(samples, side=300):
+    """A square from each photo that has one clear of every label."""
+    rng = np.random.default_rng(0)
+    for sample in samples:
+        pixels, labels = sample.pixels(), shapely.union_all(to_shapes([i.polygon for i in sample.instances]))
+        for y, x in rng.integers(np.maximum(np.subtract(pixels.shape[:2], side), 1), size=(30, 2)):
+            if not labels.intersects(shapely.box(x, y, x + side, y + side)):
+                yield pixels[y : y + side, x : x + side]
+                break
+
+
+def test_photos_without_text_get_no_closer_look_and_few_outlines(real_data, detector):
+    sets = (load_dataset(real_data / name, "validation") for name in ("total-text", "icdar2015"))
+    crops = list(islice(without_text(sample for dataset in sets for sample in dataset.samples), 100))
+    large = (cv2.resize(crop, (1400, 1400)) for crop in crops)  # so that a closer look is possible
+    counts = []
+    for scenes in detector.scenes(large):
+        assert all(max(scene.pixels.shape) <= detector.preset.size for scene in scenes)
+        counts += map(len, detector.detect(scenes))
+    assert len(counts) == 100 and sum(counts) <= 20
+
+
+def test_large_photos_lose_nothing_to_the_closer_look(real_data, detector):
+    samples = load_dataset(real_data / "total-text", "validation").samples[:24]
+    photos = [cv2.resize(sample.pixels(), None, fx=3, fy=3) for sample in samples]
+    looking, plain = (
+        total(iou(s.instances, found.polygons / 3) for s, found in zip(samples, each(photos))).hmean
+        for each in (detector, detector.with_preset(zooms=False))
+    )
+    assert looking >= plain > 0.7
