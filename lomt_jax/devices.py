@@ -1,10 +1,12 @@
 """Spread work over every device of every process, with JAX's own sharding."""
 
 import os
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import islice
 from operator import itemgetter
+from threading import Lock
 from typing import Any
 
 import jax
@@ -83,6 +85,8 @@ class RowMap:
 
     def __init__(self, function: Callable[[Any, Any], Any], per_device: int, searches: bool = False) -> None:
         self.size = per_device * jax.device_count()
+        self._first_calls: dict[tuple, Lock] = defaultdict(Lock)  # by shapes
+        self._called: set[tuple] = set()
         layout = PartitionSpec("batch")
         self.function = exact_jit(
             jax.shard_map(
@@ -111,12 +115,21 @@ class RowMap:
         rows = jax.tree.map(itemgetter(np.minimum(np.arange(self.size), _length(chunk) - 1)), chunk)
         return split(rows) if jax.device_count() > 1 else rows
 
+    def _call(self, shared: Any, rows: Any) -> Any:
+        """Threads that bring a new shape together would each compile it."""
+        if (shapes := tuple(leaf.shape for leaf in jax.tree.leaves(rows))) not in self._called:
+            with self._first_calls[shapes]:
+                result = self.function(shared, rows)
+            self._called.add(shapes)
+            return result
+        return self.function(shared, rows)
+
     def _run(self, shared: Any, chunks: Iterable[Any]) -> Any:
         results: list[Any] = []
         count = 0
         for chunk in chunks:
             count += _length(chunk)
-            results.append(self.function(shared, self._filled(chunk)))
+            results.append(self._call(shared, self._filled(chunk)))
             if len(results) > 2:  # two in flight keep the device busy while the host prepares the next
                 results[-3] = to_local(results[-3])
         results[-2:] = map(to_local, results[-2:])

@@ -11,8 +11,9 @@ from typing import Any, TypeVar, cast
 import jax
 
 Function = TypeVar("Function", bound=Callable)
-# Only for the releases that are known to have it, since XLA may drop an option.
-OLDER_GENERATOR = {"xla_cpu_use_fusion_emitters": False} if jax.__version_info__ < (0, 11) else {}
+# The older code generator, and LLVM without its slowest passes.
+_QUICK = {"xla_cpu_use_fusion_emitters": False, "xla_llvm_disable_expensive_passes": True}
+QUICK_COMPILING = _QUICK if jax.__version_info__ < (0, 11) else {}  # XLA may drop an option
 
 
 def _types_in(value: Any) -> Any:
@@ -49,8 +50,8 @@ class Exact:
 
 
 def options_for_small_searches() -> dict[str, Any]:
-    """On a CPU, XLA's older code generator compiles them in half the time, and runs them faster too."""
-    return OLDER_GENERATOR if jax.default_backend() == "cpu" else {}
+    """On a CPU, these compile them in under half the time, and they run faster too."""
+    return QUICK_COMPILING if jax.default_backend() == "cpu" else {}
 
 
 def exact_jit(function: Function, options: dict[str, Any] | None = None) -> Function:

@@ -16,6 +16,7 @@ from lomt_jax.detect.scene import Maps, Scene
 CANVAS = (128, 192)  # of one size, so that it compiles once
 MARGIN = 16
 LARGE = 110  # the height of such a word in the first pass, in pixels
+CROWD = 5  # so many sure pieces are words: one that is too large to be seen whole has fewer letters
 FILLS = 0.3  # the share of a picture that such a word covers
 
 
@@ -35,7 +36,7 @@ def on_canvas(picture: np.ndarray, margin: int = MARGIN) -> tuple[np.ndarray, tu
 def step_back(scene: Scene, add_maps: Callable[[list[Scene]], list[Scene]]) -> Scene:
     """The scene at a small size if such a word shows better there, and otherwise as it is."""
     near = Pieces.of(scene.maps.score)
-    if near.sure.any() and near.heights.max() < LARGE / 2:
+    if near.sure.sum() >= CROWD or (near.sure.any() and near.heights.max() < LARGE / 2):
         return scene
     canvas, (rows, columns) = on_canvas(scene.pixels, 2 * MARGIN)
     (whole,) = add_maps([Scene(canvas, canvas)])
