@@ -14,6 +14,7 @@ import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from lomt_jax import traces
 from lomt_jax.optim.compiling import exact_jit, options_for_small_searches
 
 # Set to 1, this makes a CPU take an accelerator's branches, so that they can be tested without one.
@@ -87,12 +88,13 @@ class RowMap:
         self.size = per_device * jax.device_count()
         self._first_calls: dict[tuple, Lock] = defaultdict(Lock)  # by shapes
         self._called: set[tuple] = set()
-        layout = PartitionSpec("batch")
+        layout, options = PartitionSpec("batch"), options_for_small_searches() if searches else None
+        self._kept = traces.Kept(function, options)
         self.function = exact_jit(
             jax.shard_map(
                 function, mesh=_mesh(), in_specs=(PartitionSpec(), layout), out_specs=layout, check_vma=False
             ),
-            options_for_small_searches() if searches else None,
+            options,
         )
 
     def compile(self, shared: Any, rows: Any) -> None:
@@ -117,12 +119,13 @@ class RowMap:
 
     def _call(self, shared: Any, rows: Any) -> Any:
         """Threads that bring a new shape together would each compile it."""
+        function = self._kept if traces.are_kept() else self.function
         if (shapes := tuple(leaf.shape for leaf in jax.tree.leaves(rows))) not in self._called:
             with self._first_calls[shapes]:
-                result = self.function(shared, rows)
+                result = function(shared, rows)
             self._called.add(shapes)
             return result
-        return self.function(shared, rows)
+        return function(shared, rows)
 
     def _run(self, shared: Any, chunks: Iterable[Any]) -> Any:
         results: list[Any] = []

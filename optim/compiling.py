@@ -11,8 +11,11 @@ from typing import Any, TypeVar, cast
 import jax
 
 Function = TypeVar("Function", bound=Callable)
-# The older code generator, and LLVM without its slowest passes.
-_QUICK = {"xla_cpu_use_fusion_emitters": False, "xla_llvm_disable_expensive_passes": True}
+_QUICK = {
+    "xla_cpu_use_fusion_emitters": False,  # the older code generator
+    "xla_llvm_disable_expensive_passes": True,
+    "xla_cpu_parallel_codegen_split_count": 1,  # splitting a small program costs more than it saves
+}
 QUICK_COMPILING = _QUICK if jax.__version_info__ < (0, 11) else {}  # XLA may drop an option
 
 

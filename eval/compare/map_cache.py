@@ -20,7 +20,7 @@ from lomt_jax.runs.files import write_whole
 from lomt_jax.runs.identity import contents, fingerprint, program_of
 from lomt_jax.runtime import cache_folder
 
-FORMAT_VERSION = 4  # also of what happens to an image around the network, such as the closer look
+FORMAT_VERSION = 5  # also of what happens to an image around the network, such as the closer look
 
 
 def _folder(detector: Detector) -> Path:

@@ -41,6 +41,10 @@ def start(
         from lomt_jax import runtime
 
         runtime.speed_up()
+        if context.invoked_subcommand in ("detect", "read"):
+            from lomt_jax import traces
+
+            context.with_resource(traces.kept_in(runtime.cache_folder() / "traced"))
         gc.freeze()
         if coordinator:
             runtime.join(coordinator, processes, process)

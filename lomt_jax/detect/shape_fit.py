@@ -120,9 +120,9 @@ def _fit_shapes(
     return jax.vmap(fit)(patches)
 
 
-def _fit_rows(shared: Exact, patches: Patch) -> ShapeFit:
+def _fit_rows(shared: Exact, patches: Patch) -> tuple:
     seed, optimizer = shared.tree
-    return _fit_shapes(jax.random.key(seed), patches, optimizer, settings=shared.static)  # type: ignore[arg-type]
+    return tuple(_fit_shapes(jax.random.key(seed), patches, optimizer, settings=shared.static))  # type: ignore[arg-type]
 
 
 def fit_stream(
@@ -138,4 +138,4 @@ def fit_stream(
     )
     fit = fitter.stream(Exact(devices.shared((np.uint32(seed), optimizer)), settings), patches)
     nothing: Any = np.zeros(0)
-    return ShapeFit(nothing.reshape(0, VERTICES, 2), nothing, nothing) if fit is None else fit
+    return ShapeFit(nothing.reshape(0, VERTICES, 2), nothing, nothing) if fit is None else ShapeFit(*fit)

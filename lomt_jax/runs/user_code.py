@@ -28,6 +28,11 @@ def is_reference(text: str) -> bool:
     return ".py:" in text
 
 
+def is_loaded() -> bool:
+    """Whether any user's file has run in this process."""
+    return bool(_loaded)
+
+
 def source_file(reference: str) -> Path:
     return Path(reference.rpartition(":")[0])
 
