@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 import jax
+from jax.experimental import multihost_utils
 
 from lomt_jax.runs.console import messages, results
 
@@ -46,5 +47,7 @@ def join(coordinator: str, processes: int | None = None, process: int | None = N
     """Become one of several processes that run the same call. Only the first prints."""
     # Left to itself, the coordinator would listen on every interface.
     jax.distributed.initialize(coordinator, processes, process, coordinator_bind_address=coordinator)
+    # The first exchange waits only 30 seconds for the others, so it comes before they can drift apart.
+    multihost_utils.sync_global_devices("join")
     if jax.process_index() > 0:
         messages.quiet = results.quiet = True

@@ -13,7 +13,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")), ROOT / "lomt_jax/weights/README.md"]
 # Each may import only those after it.
 LAYERS = ["cli", "train", "eval", "recognize", "detect", "weights", "nn", "data", "geometry"]
-LAYERS += ["runtime", "devices", "optim", "runs", "errors"]
+LAYERS += ["runtime", "devices", "traces", "optim", "runs", "errors"]
 
 
 @pytest.mark.parametrize(

@@ -223,6 +223,7 @@ class Runner:
         shape, block = (len(runs), problem.instances), self._map.size
         count = shape[0] * shape[1]
 
+        @jax.enable_x64(jax.config.jax_enable_x64)  # a new thread does not inherit it
         def run_block(first: int) -> Trials:
             run, instance = np.unravel_index(np.arange(first, min(first + block, count)), shape)
             optimizers, seeds, seeded = jax.tree.map(itemgetter(run), by_run)
