@@ -38,8 +38,8 @@ def look_closer(scene: Scene, add_maps: AddMaps) -> Scene:
     if MAX_ENLARGEMENT * full <= LEAST_ZOOM * now:
         return scene
     is_page = _is_page(scene.original)
-    size = (is_page and full > LEAST_ZOOM * now and _size_for_page(scene, add_maps)) or _size_for_photo(scene)
-    size = min(size, full * (MAX_ENLARGEMENT if is_page else 1))
+    size = is_page and full > LEAST_ZOOM * now and _size_for_page(scene, add_maps)
+    size = min(size or _size_for_many_words(scene, is_page), full * (MAX_ENLARGEMENT if is_page else 1))
     if size <= LEAST_ZOOM * now:
         return scene
     close = Scene.of(scene.original, int(size))
@@ -47,8 +47,9 @@ def look_closer(scene: Scene, add_maps: AddMaps) -> Scene:
     return replace(scene, pixels=close.pixels, network_maps=_with_large_text(maps, scene.maps))
 
 
-def _size_for_photo(scene: Scene) -> float:
-    heights = Pieces.of(scene.maps.score).heights
+def _size_for_many_words(scene: Scene, is_page: bool) -> float:
+    pieces = Pieces.of(scene.maps.score)
+    heights = pieces.heights if is_page else pieces.heights[pieces.sure]  # a photo's doubtful ones are specks
     if len(heights) < WORDS_IN_PHOTO:
         return 0
     return min(max(scene.pixels.shape) * COMFORTABLE_HEIGHT / float(np.median(heights)), MAX_PHOTO_SIZE)
