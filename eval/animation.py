@@ -96,10 +96,12 @@ def frames_of_fit(
     found = jax.device_get(shape.search(optimizer, patch, watch=optim.Population, **options))
     generations = [found.first_seen, *map(optim.Population, *found.history.seen)]
     generations = [
-        optim.Population(x[~np.isnan(values)], values[~np.isnan(values)]) for x, values in generations
+        optim.Population(x[is_kept], values[is_kept])
+        for x, values in generations
+        if (is_kept := ~np.isnan(np.asarray(values))).any()
     ]
     generations = [
-        *(rows for rows in generations if len(rows.x)),
+        *generations,
         optim.Population(found.x[None], found.value[None]),
     ]
     x, values = map(np.concatenate, zip(*generations))

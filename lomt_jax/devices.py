@@ -27,7 +27,7 @@ def has_accelerator() -> bool:
 
 def host_threads() -> int:
     """For preparing input. On a CPU, more than two would only take cores from the network."""
-    return min(os.cpu_count() or 2, 16) if has_accelerator() else 2
+    return min(os.process_cpu_count() or 2, 16) if has_accelerator() else 2
 
 
 def _mesh() -> Mesh:

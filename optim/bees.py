@@ -33,7 +33,7 @@ class Colony(NamedTuple):
             key, jnp.where(changes, moved, self.sources.x[at]), self.sources.x[at], boundary
         )
 
-    def keep_better(self, trials: Population, attempts: Int[Array, "particles"] | int = 1) -> "Colony":
+    def keep_better(self, trials: Population, attempts: Int[Array, "particles"] | int = 1) -> Colony:
         failures = jnp.where(trials.values < self.sources.values, 0, self.failures + attempts)
         return Colony(self.space, self.sources.improved_by(trials), failures.astype(jnp.int32))
 
@@ -50,9 +50,7 @@ def _chance(key: PRNGKeyArray, rows: int, probability: float) -> Bool[Array, "pa
     return jax.random.uniform(key, (rows,)) < probability
 
 
-def _chaotic_opposed_start(
-    self: "mabc | iabc", key: PRNGKeyArray, evaluate: Evaluator, space: Space
-) -> Colony:
+def _chaotic_opposed_start(self: mabc | iabc, key: PRNGKeyArray, evaluate: Evaluator, space: Space) -> Colony:
     """The better half of points from the sine map and their mirror images."""
     require_particles(type(self).__name__, particles := self.particles, 3)
     shares = jax.random.uniform(key, (particles, space.dimensions), space.lower.dtype)

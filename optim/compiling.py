@@ -1,22 +1,19 @@
 """Keep `jit` from taking one class's program for another's.
 
-JAX 0.10 finds the tree structures of two dataclasses with like fields equal, and 1 equals 1.0 in any
+JAX finds the tree structures of two dataclasses with like fields equal, and 1 equals 1.0 in any
 static value. On a hash collision, `jit` would then run the program that it made for the other one.
 """
 
 from collections.abc import Callable, Hashable
 from functools import partial, wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import jax
 
-Function = TypeVar("Function", bound=Callable)
-_QUICK = {
-    "xla_cpu_use_fusion_emitters": False,  # the older code generator
+QUICK_COMPILING = {
     "xla_llvm_disable_expensive_passes": True,
     "xla_cpu_parallel_codegen_split_count": 1,  # splitting a small program costs more than it saves
 }
-QUICK_COMPILING = _QUICK if jax.__version_info__ < (0, 11) else {}  # XLA may drop an option
 
 
 def _types_in(value: Any) -> Any:
@@ -48,7 +45,7 @@ class Exact:
         return leaves, (_types_in((structure, self.static)), structure, self.static)
 
     @classmethod
-    def tree_unflatten(cls, key: tuple, leaves: list) -> "Exact":
+    def tree_unflatten(cls, key: tuple, leaves: list) -> Exact:
         return cls(key[1].unflatten(leaves), key[2])
 
 
@@ -57,7 +54,7 @@ def options_for_small_searches() -> dict[str, Any]:
     return QUICK_COMPILING if jax.default_backend() == "cpu" else {}
 
 
-def exact_jit(function: Function, options: dict[str, Any] | None = None) -> Function:
+def exact_jit[Function: Callable](function: Function, options: dict[str, Any] | None = None) -> Function:
     """`jit` that tells all classes apart. Positional arguments are traced, and keywords are static."""
 
     @partial(jax.jit, compiler_options=options or None)

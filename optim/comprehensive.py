@@ -67,7 +67,7 @@ class clpso:
         first = draw_other(keys[0], [own], size)
         second = draw_other(keys[1], [own, first], size)
         winners = jnp.where(values[first] < values[second], first, second).reshape(size, dimensions)
-        rise = (np.expm1(np.linspace(0, STEEPNESS, size)) / np.expm1(STEEPNESS)).astype(np.float32)
+        rise = jnp.asarray(np.expm1(np.linspace(0, STEEPNESS, size)) / np.expm1(STEEPNESS), jnp.float32)
         learns = uniform_like(keys[2], swarm.velocity) < between(
             self.least_learning, self.most_learning, rise[:, None]
         )  # type: ignore[arg-type]

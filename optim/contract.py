@@ -161,7 +161,7 @@ def check_contract(optimizer: Optimizer, *, dimensions: int = 4, evaluations: in
         for hole in (np.nan, np.inf, -np.inf):
             result, rows = run(0, hole)
             _expect(np.isfinite(rows).all(), f"a cost of {hole} led to NaN candidates")
-            _expect(np.isfinite(result.value), f"it found no finite cost beside a region of {hole}")
+            _expect(np.isfinite(float(result.value)), f"it found no finite cost beside a region of {hole}")
     with _rule("vmap equals a loop"):
         # This traces afresh, so it also shows randomness that was baked in while tracing.
         batched = jax.vmap(

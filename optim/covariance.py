@@ -33,7 +33,7 @@ class Rates(NamedTuple):
     rank_mu: float  # c_μ
 
     @classmethod
-    def of(cls, size: int, n: int) -> "Rates":
+    def of(cls, size: int, n: int) -> Rates:
         raw = np.log((size + 1) / 2) - np.log(np.arange(1, size + 1))  # Eq. 49
         good, bad = raw[: size // 2], raw[size // 2 :]
         mass, bad_mass = (float(w.sum() ** 2 / np.sum(w**2)) for w in (good, bad))

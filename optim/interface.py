@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Protocol, TypeVar, dataclass_transform
+from typing import Any, Protocol, dataclass_transform
 
 import jax
 from jaxtyping import Array, Float, PRNGKeyArray
@@ -14,7 +14,6 @@ from lomt_jax.optim.space import Space
 # An optimizer's `sweep` attribute: the values that `compare` tries for one setting or more.
 Sweep = Mapping[str, Sequence[Any]]
 Progress = Float[Array, ""]
-T = TypeVar("T")
 
 
 class Optimizer(Protocol):
@@ -31,7 +30,7 @@ def static(default: Any = dataclasses.MISSING) -> Any:
 
 
 @dataclass_transform(frozen_default=True)
-def optimizer(cls: type[T]) -> type[T]:
+def optimizer[T](cls: type[T]) -> type[T]:
     """Make a class a frozen dataclass and a pytree. Fields are traced unless marked `static`."""
     fields = dataclasses.fields(made := dataclasses.dataclass(frozen=True)(cls))  # type: ignore[arg-type]
     fixed = [field.name for field in fields if field.metadata.get("static")]

@@ -67,7 +67,7 @@ def minimize_in_chunks(
 
 
 @contextmanager
-def _resumed(out: Path, advance: partial) -> Iterator[tuple["Checkpoints", int, SearchState | None]]:
+def _resumed(out: Path, advance: partial) -> Iterator[tuple[Checkpoints, int, SearchState | None]]:
     """The locked folder's checkpoints, with the last one's count and state if the run is this one."""
     from lomt_jax.runs.checkpoints import Checkpoints  # Orbax is slow to import
 

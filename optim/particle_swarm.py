@@ -28,7 +28,7 @@ class Swarm(NamedTuple):
     personal: Population  # each particle's best
 
     @classmethod
-    def at_rest(cls, key: PRNGKeyArray, evaluate: Evaluator, space: Space, particles: int) -> "Swarm":
+    def at_rest(cls, key: PRNGKeyArray, evaluate: Evaluator, space: Space, particles: int) -> Swarm:
         first = Population.of(space.sample(key, particles), evaluate)
         return cls(space, first, jnp.zeros_like(first.x), first)
 
@@ -53,7 +53,7 @@ class Swarm(NamedTuple):
         evaluate: Evaluator,
         max_speed: Array | float | None = None,
         boundary: str = "reflect",
-    ) -> "Swarm":
+    ) -> Swarm:
         """Step, evaluate and keep the personal bests."""
         x, velocity = self.now.x, self.limited(velocity, max_speed)
         # The step that is really taken becomes the velocity, so a bound slows what runs into it.

@@ -19,19 +19,19 @@ class Population(NamedTuple):
     values: Values
 
     @classmethod
-    def of(cls, x: Positions, evaluate: Evaluator) -> "Population":
+    def of(cls, x: Positions, evaluate: Evaluator) -> Population:
         return cls(x, evaluate(x))
 
     @property
     def best(self) -> Vector:
         return self.x[self.values.argmin()]
 
-    def replaced(self, where: Bool[Array, "particles"], other: "Population") -> "Population":
+    def replaced(self, where: Bool[Array, "particles"], other: Population) -> Population:
         return Population(
             jnp.where(where[:, None], other.x, self.x), jnp.where(where, other.values, self.values)
         )
 
-    def improved_by(self, trials: "Population") -> "Population":
+    def improved_by(self, trials: Population) -> Population:
         """Row by row, the better of the two."""
         return self.replaced(trials.values < self.values, trials)
 

@@ -34,7 +34,7 @@ class Memory(NamedTuple):
         drawn = jnp.where(crossover == TERMINAL, 0, jnp.clip(crossover + noise, 0, 1))
         return jnp.clip(scale + SPREAD * jnp.tan(angle), 0, 1), drawn
 
-    def learn(self, gains: Values, scale: Values, crossover: Values) -> "Memory":
+    def learn(self, gains: Values, scale: Values, crossover: Values) -> Memory:
         """The oldest pair becomes the Lehmer means of the successful ones, weighted by their gains."""
         weights, learns = gains / gains.max(), gains.max() > 0
         means = [jnp.sum(weights * drawn**2) / jnp.sum(weights * drawn) for drawn in (scale, crossover)]
@@ -53,7 +53,7 @@ class Archive(NamedTuple):
     x: Positions
     size: Int[Array, ""]
 
-    def adding(self, key: PRNGKeyArray, x: Positions, which: Mask, capacity: Array) -> "Archive":
+    def adding(self, key: PRNGKeyArray, x: Positions, which: Mask, capacity: Array) -> Archive:
         """Once it is full, each newcomer takes a random one's place."""
         capacity = jnp.clip(capacity, 1, len(self.x))
         place = self.size + jnp.cumsum(which, dtype=jnp.int32) - 1

@@ -27,7 +27,7 @@ _EXTENSIONS = ("txt", "pdf", "jpg", "py", "html", "csv")
 def _digits(rng: np.random.Generator, count: int) -> str:
     digits = rng.integers(0, 10, max(count, 1))
     if rng.random() < 0.3:  # runs of one digit are what CTC drops
-        digits[rng.random(len(digits)) < 0.65] = pick(rng, (0, 0, 1, digits[0]))
+        digits[rng.random(len(digits)) < 0.65] = pick(rng, (0, 0, 1, int(digits[0])))
     return "".join(map(str, digits))
 
 

@@ -214,7 +214,7 @@ class Strips:
             other = np.array([[1, 0, rng.uniform(-FONT_SIZE, FONT_SIZE)], [0, 1, shift]], np.float32)
             ink = np.maximum(ink, cv2.warpAffine(ink[:, ::-1], other, (ink.shape[1], LINE_HEIGHT)))
         if draws[2] < 0.25:
-            ink = cv2.dilate(ink, np.ones(rng.integers(2, 4, 2), np.uint8))
+            ink = cv2.dilate(ink, np.ones(rng.integers(2, 4, 2).tolist(), np.uint8))
         box = (left, top, right, max(bottom, top + 12))
         alpha = _warp(rng, ink, box, width, 0.07 if len(text) == 1 else 0.13, cv2.BORDER_CONSTANT) / 255
         contrast = rng.uniform(40, 170)
@@ -223,7 +223,7 @@ class Strips:
         )
         if draws[3] < 0.3:  # a shadow or an outline
             spread = (
-                np.roll(alpha, rng.integers(-2, 3, 2), (0, 1))
+                np.roll(alpha, rng.integers(-2, 3, 2).tolist(), (0, 1))
                 if draws[4] < 0.6
                 else cv2.dilate(alpha, np.ones((3, 3)))
             )

@@ -54,7 +54,7 @@ def plain_fit(patch: Patch, rng: np.random.Generator, iterations: int = 20) -> F
         fill(inside, 2 * np.asarray(patch.to_mask(plain_outline(x, patch))), 1)  # type: ignore[arg-type]
         area = cv2.countNonZero(inside)
         shared = cv2.mean(mask, inside)[0] * area
-        return 1 - shared / (area + text - shared)
+        return float(1 - shared / (area + text - shared))
 
     x = rng.uniform(-1, 1, (SWARM.particles, 10))
     x[0], limit = 0, 2 * MAX_SPEED / 10**0.5

@@ -199,7 +199,7 @@ class _Bench:
                     runner.compile(problem, candidates[0][1])
 
         if jax.process_count() == 1:
-            with ThreadPoolExecutor(os.cpu_count()) as pool:
+            with ThreadPoolExecutor(os.process_cpu_count()) as pool:
                 list(pool.map(compile_one, *zip(*todo)))
 
     def _check_contract(self, method: Method) -> None:

@@ -29,7 +29,7 @@ class Outcome(NamedTuple):
         fetched: Fetched,
         chosen: Setting,
         tried: list[tuple[Setting, float]],
-    ) -> "Outcome":
+    ) -> Outcome:
         """Measures are taken afresh, so that they follow today's labels."""
         trials, seconds, compile_seconds = fetched.runs
         measures = problem.measure(unflatten(problem, trials.x)) if problem.measure else None

@@ -36,7 +36,7 @@ class Problem:
     judge: Callable | None = None  # an exact form of the cost, for the final candidates
     measure: Callable[[Any], Measures] | None = None  # takes candidates with leading axes (seeds, instances)
     # Settings are chosen on its data and measure, or else on the problem's own, and always with other seeds.
-    validation: "Problem | None" = None
+    validation: Problem | None = None
     choose_by_measure: bool = False  # instead of by cost
     step_size: float = 1.0  # scales the learning rates that are tried
     # HTML figures, from each method's optimizer and final candidates, best method first.

@@ -69,7 +69,7 @@ class Proposals:
     scale: Float[np.ndarray, "patches 2"]
 
     @classmethod
-    def of(cls, detector: Detector, datasets: Sequence[Dataset]) -> "Proposals":
+    def of(cls, detector: Detector, datasets: Sequence[Dataset]) -> Proposals:
         samples: list[Sample] = []
         rows = []
         for dataset in datasets:

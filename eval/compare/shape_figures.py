@@ -20,7 +20,7 @@ EXAMPLES = 3
 
 
 def illustrate(
-    proposals: "Proposals",
+    proposals: Proposals,
     shape: ShapeProblem,
     finals: dict[str, tuple[optim.Optimizer, Any]],
     evaluations: int,

@@ -110,7 +110,7 @@ class Store:
                 )
                 absent[place], stored[place] = True, {}
         absent = devices.on_any_process(absent)
-        if missing := [(place, seeds[column]) for place, column in np.argwhere(absent)]:
+        if missing := [(place, seeds[column]) for place, column in np.argwhere(absent).tolist()]:
             before_running()
             for (place, seed), found in zip(
                 missing, runner(problem, [(optimizers[p], seed) for p, seed in missing])

@@ -66,7 +66,7 @@ class Outputs:
 def _is_our_coco(file: Path) -> bool:
     try:
         return bool(load_json(file)["info"]["contributor"] == MAKER)
-    except (InputError, KeyError, TypeError):
+    except InputError, KeyError, TypeError:
         return False
 
 

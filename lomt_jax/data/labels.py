@@ -51,7 +51,7 @@ class Dataset:
     skipped: Counter[str] = field(default_factory=Counter)  # by reason
     notes: tuple[str, ...] = ()  # what a reader of its scores must know
 
-    def hold_out(self) -> tuple["Dataset", "Dataset"]:
+    def hold_out(self) -> tuple[Dataset, Dataset]:
         """Training and validation parts. A tenth is held out by name, so every run holds out the same."""
         parts: tuple[list[Sample], list[Sample]] = ([], [])
         for sample in self.samples:
@@ -60,7 +60,7 @@ class Dataset:
             parts = (parts[1], [])
         return replace(self, samples=parts[0]), replace(self, samples=parts[1])
 
-    def first(self, limit: int | None) -> "Dataset":
+    def first(self, limit: int | None) -> Dataset:
         if limit is None or limit >= len(self.samples):
             return self
         note = f"only the first {limit} of its {len(self.samples)} images are used"

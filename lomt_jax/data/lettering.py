@@ -5,15 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from jaxtyping import Float, UInt8
 from PIL import Image, ImageDraw, ImageFont
 
 from lomt_jax.errors import InputError
-
-T = TypeVar("T")
 
 FONT_SIZE = 40
 LINE_HEIGHT = 72
@@ -60,7 +57,7 @@ def has_only_capitals(font: Path) -> bool:
     return len(_glyph(font, "n")[0]) > 0.95 * len(_glyph(font, "N")[0])
 
 
-def pick(rng: np.random.Generator, choices: Sequence[T]) -> T:
+def pick[T](rng: np.random.Generator, choices: Sequence[T]) -> T:
     """`rng.choice`, without its copy into an array."""
     return choices[int(rng.integers(len(choices)))]
 

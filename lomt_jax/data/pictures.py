@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from PIL import Image
 
@@ -12,8 +12,6 @@ from lomt_jax.data.images import Pixels, opened, orientation_of, to_pixels
 from lomt_jax.data.labels import Sample
 from lomt_jax.data.prefetch import prefetch
 from lomt_jax.errors import InputError
-
-Result = TypeVar("Result")
 
 # In other formats, further frames are an animation, layers, or a phone's depth map.
 PAGED_FORMATS = ("TIFF", "DCX", "HEIF")
@@ -68,7 +66,7 @@ def only_page(source: Any) -> Picture:
     return _picture(source, first, None)
 
 
-def pictures(
+def pictures[Result](
     sources: Iterable[Any], prepare: Callable[[Picture], Result], threads: int = 2
 ) -> Iterator[Result | InputError]:
     """`prepare` of every page of every source, in order. A source may also be a data set's sample."""

@@ -3,17 +3,15 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
 
 from lomt_jax.errors import InputError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 BATCH_PIXELS = 40_000_000
 
 
-def prefetch(work: Callable[[Item], Result], items: Iterable[Item], ahead: int = 2) -> Iterator[Result]:
+def prefetch[Item, Result](
+    work: Callable[[Item], Result], items: Iterable[Item], ahead: int = 2
+) -> Iterator[Result]:
     """`map`, on `ahead` threads that stay at most that many items in front, so memory stays flat."""
     with ThreadPoolExecutor(ahead) as pool:
         pending: deque[Future[Result]] = deque()
@@ -25,14 +23,14 @@ def prefetch(work: Callable[[Item], Result], items: Iterable[Item], ahead: int =
             yield pending.popleft().result()
 
 
-def raising(items: Iterable[Item | InputError]) -> Iterator[Item]:
+def raising[Item](items: Iterable[Item | InputError]) -> Iterator[Item]:
     for item in items:
         if isinstance(item, InputError):
             raise item
         yield item
 
 
-def on_successes(
+def on_successes[Item, Result](
     work: Callable[[list[Item]], list[Result]], items: list[Item | InputError]
 ) -> list[Result | InputError]:
     """`work` on all but the errors, which keep their places."""
@@ -40,7 +38,7 @@ def on_successes(
     return [item if isinstance(item, InputError) else next(results) for item in items]
 
 
-def batches(
+def batches[Item](
     items: Iterable[Item | InputError], most: int, pixels: Callable[[Item], int]
 ) -> Iterator[list[Item | InputError]]:
     """Lists of `most` items, or of fewer where they are large."""

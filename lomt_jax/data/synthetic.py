@@ -46,7 +46,7 @@ class Arc:
         along, down = np.arctan2(x * bend, 1 - y * bend) / bend, (1 - np.hypot(x * bend, 1 - y * bend)) / bend
         return np.stack([along, down], -1) * FONT_SIZE / self.height + np.array(line.ink.shape[::-1]) / 2
 
-    def below(self, distance: float) -> "Arc":
+    def below(self, distance: float) -> Arc:
         """The parallel arc on which the next line of a paragraph lies."""
         x, y = self.centre + distance * rotation(self.angle)[1]
         return replace(

@@ -145,11 +145,11 @@ class Windows(NamedTuple):
     own: Float[Array, "instances 48 96"]  # 1 where the text is this instance's
 
     @classmethod
-    def around(cls, probabilities: Any, boxes: Any = None) -> "Windows":
+    def around(cls, probabilities: Any, boxes: Any = None) -> Windows:
         return cls.of(_pieces(_as_map(probabilities), boxes))
 
     @classmethod
-    def of(cls, pieces: list[_Piece]) -> "Windows":
+    def of(cls, pieces: list[_Piece]) -> Windows:
         rows = []
         for piece in pieces:
             patch, whole = _patch(piece), replace(piece.proposal, mask=piece.own.astype(np.float32))

@@ -78,7 +78,7 @@ class Checked:
     uses_boxes: ClassVar[bool] = False
 
     @property
-    def for_lines(self) -> "Checked":
+    def for_lines(self) -> Checked:
         return replace(self, threshold=self.line_threshold)
 
     def __call__(self, scene: Scene) -> list[Proposal]:

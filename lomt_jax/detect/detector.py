@@ -56,10 +56,10 @@ class Detector:
             scenes = [look_again(scene, self._map_maker) for scene in scenes]
         return scenes
 
-    def with_preset(self, **changes: Any) -> "Detector":
+    def with_preset(self, **changes: Any) -> Detector:
         return replace(self, preset=replace(self.preset, **changes))
 
-    def with_icmn(self, weights: str | os.PathLike[str] | None) -> "Detector":
+    def with_icmn(self, weights: str | os.PathLike[str] | None) -> Detector:
         """With other weights for merging lines or words, whichever this detector finds."""
         if weights is None:
             return self
@@ -79,7 +79,7 @@ class Detector:
         evaluations: int | None = None,
         icmn: str | os.PathLike[str] | None = None,
         seed: int = 0,
-    ) -> "Detector":
+    ) -> Detector:
         """`size` is the long side that images are scaled to. `weights` and `icmn` replace shipped models."""
         chosen = preset_named(preset) if isinstance(preset, str) else preset
         if isinstance(optimizer, str):

@@ -52,7 +52,7 @@ class Pair(NamedTuple):
     height: float
 
     @classmethod
-    def of(cls, first: Outline, second: Outline) -> "Pair":
+    def of(cls, first: Outline, second: Outline) -> Pair:
         onwards = second.mean(0) - first.mean(0)
         if onwards @ (1, 0.1) < 0:
             first, second, onwards = second, first, -onwards

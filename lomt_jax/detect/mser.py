@@ -77,7 +77,8 @@ def find_characters(proposal: Proposal, scene: Scene) -> Iterator[list[Ink]]:
     own = cv2.dilate(cv2.resize(own, size.tolist()), np.ones((3, 3), np.uint8))
     for channel in _channels(colour):
         letters = max(
-            (_regions(image, own, height * zoom) for image in (channel, 255 - channel)), key=_area_spanned
+            (_regions(image, own, float(height * zoom)) for image in (channel, 255 - channel)),
+            key=_area_spanned,
         )
         yield [proposal.origin + ink * extent / size for ink in letters]
 

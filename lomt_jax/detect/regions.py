@@ -25,7 +25,7 @@ class Proposal:
     @classmethod
     def in_window(
         cls, score: float, mask: np.ndarray, window: Window, stride: int, box: Polygon | None = None
-    ) -> "Proposal":
+    ) -> Proposal:
         origin = np.array([window[1].start, window[0].start], float) * stride
         return cls(float(score), mask.astype(np.float32), origin, box, stride)
 

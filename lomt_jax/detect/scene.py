@@ -28,7 +28,7 @@ class Scene:
     source: Source = field(default_factory=Source)
 
     @classmethod
-    def of(cls, original: Pixels, long_side: int) -> "Scene":
+    def of(cls, original: Pixels, long_side: int) -> Scene:
         height, width = (
             max(round(side * long_side / max(original.shape[:2])), 1) for side in original.shape[:2]
         )

@@ -37,7 +37,7 @@ class Ribbon(NamedTuple):
     half_widths: Float[Array, "7"]
 
     @classmethod
-    def through(cls, nodes: Float[Array, "7 2"], half_widths: Float[Array, "7"]) -> "Ribbon":
+    def through(cls, nodes: Float[Array, "7 2"], half_widths: Float[Array, "7"]) -> Ribbon:
         """The smooth ribbon near seven points. Takes NumPy or JAX arrays, and returns the same."""
         xp = nodes.__array_namespace__()
         dx, dy = (nodes[1:] - nodes[:-1]).T

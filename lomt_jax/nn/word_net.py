@@ -49,7 +49,7 @@ class WordNet(nnx.Module):
         self.context = nnx.List([nnx.Linear(3 * features, features, rngs=rngs) for _ in range(3)])
         self.symbols = nnx.Linear(features, len(alphabet) + 2, rngs=rngs)
 
-    def with_symbols(self, alphabet: str, vocabulary: str) -> "WordNet":
+    def with_symbols(self, alphabet: str, vocabulary: str) -> WordNet:
         """A copy to train on. A new symbol starts unlikely, and as its plain letter if it has one."""
         sizes: dict[str, Any] = {**dict(self.config), "alphabet": alphabet, "vocabulary": vocabulary}
         copy, state = WordNet(**sizes, rngs=nnx.Rngs(0)), nnx.state(self)

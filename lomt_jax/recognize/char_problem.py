@@ -51,7 +51,7 @@ class ClassifierError:
     graph: nnx.GraphDef
 
     @classmethod
-    def of(cls, network: Any) -> tuple["ClassifierError", Any]:
+    def of(cls, network: Any) -> tuple[ClassifierError, Any]:
         """With the weights to search, which leave out a fixed projection: examples come projected."""
         searched = nnx.clone(network)
         searched.projection = None

@@ -41,7 +41,7 @@ def _shows_direction(look: Look) -> bool:
 def _as_neighbours_face(outlines: list[Outline], looks: list[Look]) -> dict[int, Outline]:
     """The words that may face the wrong way, each turned as the nearest sure words agree."""
     sure = [k for k, look in enumerate(looks) if _shows_direction(look)]
-    centres, directions = np.mean(outlines, 1), np.array([direction_of(outlines[k]) for k in sure])
+    centres, directions = np.array(outlines).mean(1), np.array([direction_of(outlines[k]) for k in sure])
     turned = {}
     for k in sorted(set(range(len(looks))) - set(sure)) if sure else ():
         nearest = np.hypot(*(centres[sure] - centres[k]).T).argsort()[:NEIGHBOURS]

@@ -50,7 +50,7 @@ class Lexicon:
         np.put_along_axis(self._letters, self._codes, 1, 1)
 
     @classmethod
-    def read(cls, path: str | os.PathLike[str], alphabet: str) -> "Lexicon":
+    def read(cls, path: str | os.PathLike[str], alphabet: str) -> Lexicon:
         """A UTF-8 file with a word on each line, or with commas, semicolons or tabs between words."""
         lines = decode(Path(path).read_bytes(), path).splitlines()
         rows = (

@@ -84,7 +84,7 @@ class Reader:
         size: int | None = None,
         detector: Detector | None = None,
         keep_illegible: bool = False,
-    ) -> "Reader":
+    ) -> Reader:
         """`lexicon` is a file or a list of words. `weights` are the recognizer's."""
         if crop not in (None, "word", "char"):
             raise InputError(f"crop must be word or char, not {crop!r}")

@@ -3,7 +3,7 @@
 import json
 import os
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -19,8 +19,6 @@ FORMAT_VERSION = 2
 # What format 1 left out of a model's constructor arguments.
 _IMPLIED_BY_FORMAT_1 = {"WordNet": {"alphabet": FORMAT_1_ALPHABET}}
 FILE_IN_RUN = "weights.safetensors"
-
-Model = TypeVar("Model", bound=nnx.Module)
 
 
 def shipped(name: str) -> Path:
@@ -48,7 +46,7 @@ def save(model: Any, path: Path, dtype: type = np.float16) -> None:
     write_whole(path, serialize(tensors, {"lomt_jax": json.dumps(header)}))
 
 
-def load(kind: type[Model], path: str | os.PathLike[str], **given: Any) -> Model:
+def load[Model: nnx.Module](kind: type[Model], path: str | os.PathLike[str], **given: Any) -> Model:
     """Rebuild a module from its file, or from its run's folder. `given` replaces stored arguments."""
     path = locate(path)
     try:

@@ -22,8 +22,8 @@ class Pieces(NamedTuple):
         return self.scores > SURE
 
     @classmethod
-    def of(cls, score: Float[np.ndarray, "rows columns"]) -> "Pieces":
+    def of(cls, score: Float[np.ndarray, "rows columns"]) -> Pieces:
         inside = score > 0.5
         count, labels, stats, _ = cv2.connectedComponentsWithStats(inside.view(np.uint8))
-        areas, totals = stats[1:, 4], np.bincount(labels[inside], score[inside], count)[1:]
+        areas, totals = stats[1:, 4], np.bincount(labels[inside].astype(int), score[inside], count)[1:]
         return cls(labels, areas / stats[1:, 2:4].max(1) * MAP_STRIDE / CORE, totals / areas)

@@ -31,20 +31,20 @@ WEIGHTS = {
 }
 
 
-def _bars(line: "Regions") -> np.ndarray:
+def _bars(line: Regions) -> np.ndarray:
     """As a fence's are."""
     width, height = line.size
     return (width < 1.8 * line.stroke + 2) | (line.area > 0.75 * (width - 2) * (height - 2))
 
 
-def evidence(line: "Regions") -> float:
+def evidence(line: Regions) -> float:
     """Letters count for more when sharp, closed, even in stroke and not mere bars."""
     sharpness = np.minimum(line.contrast / CLEAR_CONTRAST, 1) * np.minimum(line.size[1] / CLEAR_HEIGHT, 1)
     shape = np.sqrt(line.enclosure) * (1 - line.spread)
     return float(np.sum(sharpness * shape * np.where(_bars(line), 0.25, 1)))
 
 
-def traits(line: "Regions", is_repeated: bool) -> dict[str, float]:
+def traits(line: Regions, is_repeated: bool) -> dict[str, float]:
     (width, height), contrast = line.size, line.contrast.mean()
     return {
         "constant": 1,

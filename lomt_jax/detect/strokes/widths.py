@@ -16,7 +16,7 @@ class Edges(NamedTuple):
     directions: Float[np.ndarray, "height width 2"]  # gradients, towards the brighter side
 
     @classmethod
-    def of(cls, grey: Grey, threshold: float) -> "Edges":
+    def of(cls, grey: Grey, threshold: float) -> Edges:
         smooth = cv2.GaussianBlur(grey, (0, 0), 0.8)
         mask = cv2.Canny(smooth, threshold / 2, threshold, L2gradient=True)
         return cls(mask, cv2.merge([cv2.Scharr(smooth, cv2.CV_32F, *order) for order in ((1, 0), (0, 1))]))

@@ -31,7 +31,7 @@ class Regions(NamedTuple):
     colour: Float[np.ndarray, "regions 3"]
     contrast: Numbers  # against the rest of the box, in grey levels; positive for the expected polarity
 
-    def __call__(self, which: Bool[np.ndarray, "regions"] | Int[np.ndarray, "some"]) -> "Regions":
+    def __call__(self, which: Bool[np.ndarray, "regions"] | Int[np.ndarray, "some"]) -> Regions:
         return Regions(*(field[which] for field in self))
 
     @property
