@@ -15,7 +15,7 @@ from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from lomt_jax import traces
-from lomt_jax.optim.compiling import exact_jit, options_for_small_searches
+from lomt_jax.optim.compiling import exact_jit
 
 # Set to 1, this makes a CPU take an accelerator's branches, so that they can be tested without one.
 AS_ACCELERATOR = "LOMT_AS_ACCELERATOR"
@@ -84,17 +84,16 @@ class RowMap:
     The fixed number bounds memory, compiles once, and keeps a row's result independent of the others.
     """
 
-    def __init__(self, function: Callable[[Any, Any], Any], per_device: int, searches: bool = False) -> None:
+    def __init__(self, function: Callable[[Any, Any], Any], per_device: int) -> None:
         self.size = per_device * jax.device_count()
         self._first_calls: dict[tuple, Lock] = defaultdict(Lock)  # by shapes
         self._called: set[tuple] = set()
-        layout, options = PartitionSpec("batch"), options_for_small_searches() if searches else None
-        self._kept = traces.Kept(function, options)
+        layout = PartitionSpec("batch")
+        self._kept = traces.Kept(function)
         self.function = exact_jit(
             jax.shard_map(
                 function, mesh=_mesh(), in_specs=(PartitionSpec(), layout), out_specs=layout, check_vma=False
-            ),
-            options,
+            )
         )
 
     def compile(self, shared: Any, rows: Any) -> None:
@@ -140,8 +139,8 @@ class RowMap:
 
 
 @cache
-def row_map(function: Callable[[Any, Any], Any], per_device: int, searches: bool = False) -> RowMap:
-    return RowMap(function, per_device, searches)
+def row_map(function: Callable[[Any, Any], Any], per_device: int) -> RowMap:
+    return RowMap(function, per_device)
 
 
 def stack(trees: Sequence[Any]) -> Any:

@@ -48,8 +48,8 @@ def _code() -> bytes:
 class Kept:
     """As `jit`, for a function that returns arrays or tuples of them."""
 
-    def __init__(self, function: Callable, options: dict[str, Any] | None = None) -> None:
-        self._function, self._options = function, options or None
+    def __init__(self, function: Callable) -> None:
+        self._function = function
         self._programs: dict[Hashable, Callable] = {}
 
     def __call__(self, *arguments: Any) -> Any:
@@ -60,7 +60,7 @@ class Kept:
             # A pickle names each class and function, and holds all their settings. It is never loaded.
             key = digest([_code(), cloudpickle.dumps((self._function, structure)), described.encode()])
             program = self._traced(_folders[-1] / key, structure, leaves)
-            self._programs[kind] = jax.jit(program.call, compiler_options=self._options)
+            self._programs[kind] = jax.jit(program.call)
         return self._programs[kind](*leaves)
 
     def _traced(self, file: Path, structure: Any, leaves: list) -> jax.export.Exported:

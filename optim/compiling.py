@@ -5,15 +5,10 @@ static value. On a hash collision, `jit` would then run the program that it made
 """
 
 from collections.abc import Callable, Hashable
-from functools import partial, wraps
+from functools import wraps
 from typing import Any, cast
 
 import jax
-
-QUICK_COMPILING = {
-    "xla_llvm_disable_expensive_passes": True,
-    "xla_cpu_parallel_codegen_split_count": 1,  # splitting a small program costs more than it saves
-}
 
 
 def _types_in(value: Any) -> Any:
@@ -49,15 +44,10 @@ class Exact:
         return cls(key[1].unflatten(leaves), key[2])
 
 
-def options_for_small_searches() -> dict[str, Any]:
-    """On a CPU, these compile them in under half the time, and they run faster too."""
-    return QUICK_COMPILING if jax.default_backend() == "cpu" else {}
-
-
-def exact_jit[Function: Callable](function: Function, options: dict[str, Any] | None = None) -> Function:
+def exact_jit[Function: Callable](function: Function) -> Function:
     """`jit` that tells all classes apart. Positional arguments are traced, and keywords are static."""
 
-    @partial(jax.jit, compiler_options=options or None)
+    @jax.jit
     @wraps(function, assigned=("__name__",))
     def compiled(call: Exact) -> Any:
         return function(*call.tree, **dict(cast(tuple, call.static)))

@@ -7,12 +7,10 @@ import pytest
 from lomt_jax import runtime
 from lomt_jax.cli import main
 from lomt_jax.data.synthetic import write_dataset
-from lomt_jax.optim.compiling import QUICK_COMPILING
 
 ROOT = Path(__file__).parent.parent
-# Most of the tests' time is compiling, which this halves.
-FLAGS = (f"--{name}={str(value).lower()}" for name, value in QUICK_COMPILING.items())
-os.environ["XLA_FLAGS"] = " ".join([*FLAGS, os.environ.get("XLA_FLAGS", "")])
+# Most of the tests' time would be compiling.
+os.environ["XLA_FLAGS"] = f"--xla_backend_optimization_level=0 {os.environ.get('XLA_FLAGS', '')}"
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -171,7 +171,7 @@ class Runner:
             axes = [0 if path in varied else None for path, _ in leaves]
             return jax.vmap(one, (axes, 0, 0, 0, 0))(values, *rows[1:])
 
-        self._run, self._map = run, devices.RowMap(run_all, per_device, problem.groups is not None)
+        self._run, self._map = run, devices.RowMap(run_all, per_device)
 
     def program(self, problem: Problem, optimizer: optim.Optimizer) -> Program:
         """Of one run, so it depends on neither the batch nor the devices."""

@@ -133,9 +133,7 @@ def fit_stream(
     at_once: int = 16,
 ) -> ShapeFit:
     """`fit_shapes` for any number of single patches, on every device, while the host makes the next ones."""
-    fitter = devices.row_map(
-        _fit_rows, PATCHES_ON_ACCELERATOR if devices.has_accelerator() else at_once, searches=True
-    )
+    fitter = devices.row_map(_fit_rows, PATCHES_ON_ACCELERATOR if devices.has_accelerator() else at_once)
     fit = fitter.stream(Exact(devices.shared((np.uint32(seed), optimizer)), settings), patches)
     nothing: Any = np.zeros(0)
     return ShapeFit(nothing.reshape(0, VERTICES, 2), nothing, nothing) if fit is None else ShapeFit(*fit)
