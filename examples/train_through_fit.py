@@ -21,17 +21,19 @@ wanted = from_quadrilateral(box_corners(23, 21, 138, 46))
 windows = Windows.around(jax.nn.sigmoid(logits))
 
 
-def loss(logits):
-    patches = windows.sample(jax.nn.sigmoid(logits))
+def loss(offsets):
+    # A coarse grid keeps the map smooth. Free pixels would grow a ridge, and with it a second optimum.
+    patches = windows.sample(jax.nn.sigmoid(logits + jax.image.resize(offsets, logits.shape, "linear")))
     fit = fit_shapes(jax.random.key(0), patches, optim.pso(inertia=0.5), settle=True)
     return jnp.mean(jnp.sum((fit.polygons[0] - wanted) ** 2, -1))
 
 
 adam, slope_of = optax.adam(0.05), jax.jit(jax.value_and_grad(loss))
-state, errors = adam.init(logits), []
+offsets = jnp.zeros((8, 20))
+state, errors = adam.init(offsets), []
 for _ in range(40):
-    error, slope = slope_of(logits)
+    error, slope = slope_of(offsets)
     update, state = adam.update(slope, state)
-    logits += update
+    offsets += update
     errors.append(float(error) ** 0.5)
 print(f"the vertices were {errors[0]:.2f} pixels off, and now are {errors[-1]:.2f}")

@@ -9,8 +9,8 @@ from lomt_jax.cli import main
 from lomt_jax.data.synthetic import write_dataset
 
 ROOT = Path(__file__).parent.parent
-# Most of the tests' time would be compiling.
-os.environ["XLA_FLAGS"] = f"--xla_backend_optimization_level=0 {os.environ.get('XLA_FLAGS', '')}"
+if not os.environ.get("LOMT_DATA"):  # without real data, compiling outweighs running
+    os.environ["XLA_FLAGS"] = f"--xla_backend_optimization_level=0 {os.environ.get('XLA_FLAGS', '')}"
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -115,4 +115,4 @@ def test_a_cost_without_a_slope_gives_nan_and_not_zero():
 
 def test_the_example_trains_a_map_through_the_fit(examples):
     errors = runpy.run_path(str(examples / "train_through_fit.py"))["errors"]
-    assert errors[-1] < errors[0] / 4
+    assert errors[-1] < errors[0] / 4 and (np.diff(errors) < 0).all()

@@ -20,7 +20,10 @@ class Conv(nnx.Module):
 
     def __init__(self, inputs: int, outputs: int, size: int, stride: int = 1, *, rngs: nnx.Rngs) -> None:
         self.stride = stride
-        self.kernel = nnx.Param(nnx.initializers.he_normal()(rngs.params(), (size, size, inputs, outputs)))
+        fan_in = size * size * inputs
+        # He's start. It is drawn flat, since a draw with four axes takes seconds to compile.
+        draw = jax.random.normal(rngs.params(), (fan_in * outputs,))
+        self.kernel = nnx.Param(draw.reshape(size, size, inputs, outputs) * (2 / fan_in) ** 0.5)
         self.scale: Any = nnx.Param(jnp.ones(outputs))
         self.bias = nnx.Param(jnp.zeros(outputs))
 
