@@ -28,7 +28,7 @@ from lomt_jax.recognize.lexicon import Lexicon
 from lomt_jax.recognize.looks import Look
 from lomt_jax.recognize.reader import load_recognizer, read_characters
 from lomt_jax.recognize.spelling import Speller, extended
-from lomt_jax.recognize.tokens import Word
+from lomt_jax.recognize.tokens import Word, joined
 from lomt_jax.train.segments import display
 
 
@@ -390,3 +390,22 @@ def test_reading_accuracy_on_real_crops(real_data):
     )
     assert characters["character_accuracy"] >= 0.8
     assert words["word_accuracy"] >= 0.6 and words["word_accuracy_with_lexicon"] >= 0.85
+
+
+def test_a_token_that_is_joined_from_many_parts_is_no_higher_than_they_are():
+    def look(text):
+        return Look(None, Reading(text, 1.0))
+
+    parts = ["ab.", "cd.", "ef.", "gh.", "ij"]  # each 40 pixels long
+    words = [
+        Word(from_quadrilateral(box_corners(40 * k, 10, 40 * k + 40, 30)), 1.0, look(text))
+        for k, text in enumerate(parts)
+    ]
+    mending, looks = joined(words, np.zeros((60, 220), np.uint8)), None
+    with pytest.raises(StopIteration) as end:
+        while True:
+            ends = ((round(one[:, 0].min() / 40), round(one[:, 0].max() / 40)) for one in mending.send(looks))
+            looks = [look("".join(parts[first:last])) for first, last in ends]
+    (whole,) = end.value.value
+    assert whole.look.reading.text == "".join(parts)
+    np.testing.assert_allclose([whole.outline.min(0), whole.outline.max(0)], [[0, 10], [200, 30]], atol=1e-3)

@@ -75,7 +75,7 @@ class Texts:
         shares = {
             self._low_word: 0.3 / length,
             self._word: 0.5,
-            self._accented: 0.11,
+            self._accented: 0.17,
             self._punctuated: 0.08,
             self._code: 0.05,
             _amount: 0.14,
@@ -140,7 +140,7 @@ class Texts:
         return pick(rng, (str.lower, str.capitalize, str.title, str.upper))(" ".join(words))
 
     def _address(self, rng: np.random.Generator, length: int) -> str:
-        form = pick(rng, ("{}@{}.S", "{}@{}.S", "www.{}{}.S", "{}_{}.X", "{}.S/{}", "{}-{}.S"))
+        form = pick(rng, ("{}@{}.S", "{}@{}.S", "www.{}{}.S", "{}_{}.X", "{}_{}.X", "{}.S/{}", "{}-{}.S"))
         if length > 15 and rng.random() < 0.5:
             form = pick(rng, ("https://{}.S/{}", "http://www.{}{}.S", "{}.{}@mail.S", "{}.S/?{}=1"))
         form = form.replace("S", pick(rng, _SUFFIXES)).replace("X", pick(rng, _EXTENSIONS))

@@ -18,12 +18,12 @@ from lomt_jax.detect.starts import from_pixels
 from lomt_jax.errors import InputError
 from lomt_jax.geometry.coverage import column_sums
 from lomt_jax.geometry.polygons import box_corners, fill, rectangle
+from lomt_jax.geometry.rectify import MAX_WINDOW
 from lomt_jax.geometry.types import Polygon
 
 THRESHOLD = 0.5
 MIN_AREA = 6  # in pixels; a smaller piece is a speck
 RIM = 0.25  # how far a piece's soft edge reaches beyond it, in its thickness
-MAX_SIDE = 32_000  # OpenCV samples no larger image
 PATCHES_AT_ONCE = 1  # a map has few instances, and a larger batch would be mostly padding
 
 
@@ -51,8 +51,8 @@ def _as_map(probabilities: Any) -> np.ndarray:
         ) from error
     if values.ndim > 2 and values.size == np.prod(sorted(values.shape)[-2:]):
         values = values.squeeze()
-    if values.ndim != 2 or not 0 < min(values.shape) <= max(values.shape) <= MAX_SIDE:
-        raise InputError(f"the map must be height × width, each 1 to {MAX_SIDE:,}, not {values.shape}")
+    if values.ndim != 2 or not 0 < min(values.shape) <= max(values.shape) <= MAX_WINDOW:
+        raise InputError(f"the map must be height × width, each 1 to {MAX_WINDOW:,}, not {values.shape}")
     if values.dtype == bool:
         return values
     low, high = values.min(), values.max()

@@ -15,7 +15,7 @@ CLEAN = 0.85  # the share of a strip's variance that two tones explain
 
 def with_measured_case(text: str, frames: Frames, strip: Grey, alphabet: str) -> str:
     """Only for clean, level print. Anything else stays as the network read it."""
-    if text.startswith("Www."):
+    if text.startswith(("www.", "Www.")):
         return "w" + text[1:]
     if text[:1].lower() not in set(ALIKE_IN_CASE) or not text[1:].islower():
         return text

@@ -85,22 +85,20 @@ def _may_be_one(first: Word, second: Word, grey: Grey) -> bool:
     return _has_ink(grey, _lowered(from_rungs(np.array([middle - reach, middle + reach]))), first)
 
 
-def _around_both(first: Outline, second: Outline) -> Outline:
+def _around_both(first: Outline, second: Outline) -> Float[np.ndarray, "4 2"]:
     """As high as the higher part reaches, and as low as the lower. Tokens are straight."""
     dx, dy = direction_of(max(first, second, key=lambda outline: length_and_height(to_rungs(outline))[0]))
     frame = rotation(np.arctan2(dy, dx))
     local = np.concatenate([first, second]) @ frame.T
-    return _lowered(box_corners(*local.min(0), *local.max(0)) @ frame)
+    return box_corners(*local.min(0), *local.max(0)) @ frame
 
 
 def _is_one(whole: Look, first: Look, second: Look) -> bool:
     """Letters that meet letters stay apart: in a photo, two words are often set that close."""
     (text, score), (before, one), (after, other) = whole.reading, first.reading, second.reading
     junction = text[len(before) - 1 : max(len(text) - len(after), len(before)) + 1]
-    is_complete, is_sure = (
-        len(fold(text)) >= len(fold(before + after)),
-        score > max(FAIRLY_SURE, one * other / 2),
-    )
+    is_complete = len(fold(text)) >= len(fold(before + after))
+    is_sure = score > max(FAIRLY_SURE, one * other / 2)
     return is_sure and is_complete and " " not in text and not junction.isalpha()
 
 
@@ -110,11 +108,11 @@ def joined(words: list[Word], grey: Grey) -> Mending:
     while pairs := [
         k for k in range(len(words) - 1) if {k, k + 1} & fresh and _may_be_one(words[k], words[k + 1], grey)
     ]:
-        outlines = [_around_both(words[k].outline, words[k + 1].outline) for k in pairs]
+        boxes = [_around_both(words[k].outline, words[k + 1].outline) for k in pairs]
         wholes: dict[int, Word] = {}
-        for k, outline, look in zip(pairs, outlines, (yield outlines)):
+        for k, box, look in zip(pairs, boxes, (yield list(map(_lowered, boxes)))):
             if k - 1 not in wholes and _is_one(look, words[k].look, words[k + 1].look):
-                wholes[k] = Word(outline, min(words[k].score, words[k + 1].score), look)
+                wholes[k] = Word(from_quadrilateral(box), min(words[k].score, words[k + 1].score), look)
         kept = [k for k in range(len(words)) if k - 1 not in wholes]
         words, fresh = [wholes.get(k, words[k]) for k in kept], {n for n, k in enumerate(kept) if k in wholes}
     return words
