@@ -10,7 +10,7 @@ import numpy as np
 from lomt_jax.data.images import Grey
 from lomt_jax.detect.east.maps import MapMaker
 from lomt_jax.detect.east.network import load_east
-from lomt_jax.detect.east.step_back import CANVAS, on_canvas
+from lomt_jax.detect.east.step_back import on_canvas
 from lomt_jax.detect.proposals import Components
 from lomt_jax.detect.scene import Scene
 from lomt_jax.detect.starts import from_pixels
@@ -26,7 +26,9 @@ Recognizer = WordRecognizer | CharRecognizer
 BLANK_CONTRAST = 6  # grey levels
 UNSURE = 0.6  # a score under which a crop gets another look
 UPRIGHT = 1.5  # a crop this much taller than wide may hold text on its side
-CANVASES_AT_ONCE = 4
+# Canvases on which the detector sees a crop, each with its margin. A slender crop holds no deep curve.
+LARGE, SMALL, SLENDER = ((128, 192), 16), ((64, 128), 8), 2.0
+PIXELS_AT_ONCE = 65_536
 FAINT_WORDS = Components(min_score=0.6)  # the crop is known to hold one
 
 
@@ -62,23 +64,27 @@ def look_at_strips(recognizer: Recognizer, crops: Sequence[Grey], may_turn: bool
 
 @cache
 def _map_maker() -> Callable[[list[Scene]], list[Scene]]:
-    return MapMaker(load_east(), with_boxes=False, pixels_at_once=CANVASES_AT_ONCE * int(np.prod(CANVAS)))
+    return MapMaker(load_east(), with_boxes=False, pixels_at_once=PIXELS_AT_ONCE)
 
 
 def _along_ribbons(crops: list[Grey]) -> list[Grey | None]:
     """Each crop's largest piece of text, straightened."""
 
-    def strip(scene: Scene, canvas: Grey) -> Grey | None:
+    def strip(crop: Grey, scene: Scene, window: tuple[slice, slice]) -> Grey | None:
         if not (proposals := FAINT_WORDS(scene)):
             return None
         start = from_pixels(max(proposals, key=lambda proposal: proposal.mask.sum()))
-        return strip_of(canvas, standing(around(start.centerline, start.half_width)))
+        outline, (rows, columns) = standing(around(start.centerline, start.half_width)), window
+        zoom = np.divide(crop.shape, scene.pixels[window].shape[:2])[::-1]
+        return strip_of(crop, (outline - (columns.start, rows.start)) * zoom)
 
     if not crops:
         return []
-    canvases = [on_canvas(crop)[0] for crop in crops]
+    canvases, windows = zip(
+        *(on_canvas(crop, *(SMALL if crop.shape[1] > SLENDER * len(crop) else LARGE)) for crop in crops)
+    )
     in_colour = (cv2.cvtColor(canvas, cv2.COLOR_GRAY2RGB) for canvas in canvases)
-    return list(map(strip, _map_maker()([Scene(pixels, pixels) for pixels in in_colour]), canvases))
+    return list(map(strip, crops, _map_maker()([Scene(pixels, pixels) for pixels in in_colour]), windows))
 
 
 def look_at_crops(recognizer: Recognizer, crops: Sequence[Grey]) -> list[Look]:

@@ -14,17 +14,19 @@ from lomt_jax.detect.east.pieces import Pieces
 from lomt_jax.detect.scene import Maps, Scene
 
 CANVAS = (128, 192)  # of one size, so that it compiles once
-MARGIN = 16
+MARGIN = 32
 LARGE = 110  # the height of such a word in the first pass, in pixels
 CROWD = 5  # so many sure pieces are words: one that is too large to be seen whole has fewer letters
 FILLS = 0.3  # the share of a picture that such a word covers
 
 
-def on_canvas(picture: np.ndarray, margin: int = MARGIN) -> tuple[np.ndarray, tuple[slice, slice]]:
+def on_canvas(
+    picture: np.ndarray, shape: tuple[int, int], margin: int
+) -> tuple[np.ndarray, tuple[slice, slice]]:
     """The picture, scaled to fit on a ground of its border's tone; and where it lies there."""
-    scale = min(np.subtract(CANVAS, 2 * margin) / picture.shape[:2])
+    scale = min(np.subtract(shape, 2 * margin) / picture.shape[:2])
     small = resize(picture, *np.maximum(np.multiply(picture.shape[1::-1], scale), 1).astype(int))
-    spare = np.subtract(CANVAS, small.shape[:2])
+    spare = np.subtract(shape, small.shape[:2])
     top, left = spare // (2 * BOX_STRIDE) * BOX_STRIDE
     tone = np.median(np.concatenate([small[0], small[-1], small[:, 0], small[:, -1]]), 0)
     canvas = cv2.copyMakeBorder(
@@ -38,7 +40,7 @@ def step_back(scene: Scene, add_maps: Callable[[list[Scene]], list[Scene]]) -> S
     near = Pieces.of(scene.maps.score)
     if near.sure.sum() >= CROWD or (near.sure.any() and near.heights.max() < LARGE / 2):
         return scene
-    canvas, (rows, columns) = on_canvas(scene.pixels, 2 * MARGIN)
+    canvas, (rows, columns) = on_canvas(scene.pixels, CANVAS, MARGIN)
     (whole,) = add_maps([Scene(canvas, canvas)])
     parts: Any = (
         m[rows.start // s : -(-rows.stop // s), columns.start // s : -(-columns.stop // s)]
