@@ -27,7 +27,6 @@ class Backbone:
 BACKBONES = {
     # At a stride of 4 and finer, ResNet-18 spends half of its time. This one spends a third as much there.
     "resnet18-quick": Backbone("timm/resnet18.tv_in1k", (1, 2, 2, 2), (64, 128, 256, 256), pools=False),
-    "resnet18-lean": Backbone("timm/resnet18.tv_in1k", (0, 2, 2, 2), (64, 128, 256, 256), pools=False),
     "resnet18-narrow": Backbone("timm/resnet18.tv_in1k", (2, 2, 2, 2), (64, 128, 256, 256)),
     "resnet18": Backbone("timm/resnet18.tv_in1k", (2, 2, 2, 2), (64, 128, 256, 512)),
     "resnet50": Backbone("timm/resnet50.a1_in1k", (3, 4, 6, 3), (256, 512, 1024, 2048), bottleneck=True),
@@ -64,9 +63,9 @@ class ResNet(nnx.Module):
         self.stem = Conv(3, channels, 7, 2 if backbone.pools else 4, rngs=rngs)
         self.stages: nnx.List[nnx.List[Block]] = nnx.List([])
         for stage, (count, width) in enumerate(zip(backbone.blocks, backbone.widths)):
-            entries = [(channels, 2 if stage else 1), *[(width, 1)] * count][:count]
-            blocks = [Block(inputs, width, stride, backbone.bottleneck, rngs) for inputs, stride in entries]
-            self.stages.append(nnx.List(blocks))
+            first = Block(channels, width, 2 if stage else 1, backbone.bottleneck, rngs)
+            rest = [Block(width, width, 1, backbone.bottleneck, rngs) for _ in range(count - 1)]
+            self.stages.append(nnx.List([first, *rest]))
             channels = width
 
     def __call__(self, images: UInt8[Array, "batch height width 3"]) -> dict[int, Features]:
