@@ -11,7 +11,7 @@ from lomt_jax.errors import InputError
 from lomt_jax.train.loop import Losses
 
 # By stride. The second stage learns too, and counts most, since the later ones read only it.
-STAGE_WEIGHTS = {4: 0.05, 8: 1.0}
+STAGE_WEIGHTS = {4: 0.3, 8: 1.0}
 
 
 def inherit(student: East, teacher: East) -> None:
