@@ -409,3 +409,21 @@ def test_a_token_that_is_joined_from_many_parts_is_no_higher_than_they_are():
     (whole,) = end.value.value
     assert whole.look.reading.text == "".join(parts)
     np.testing.assert_allclose([whole.outline.min(0), whole.outline.max(0)], [[0, 10], [200, 30]], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_one"),
+    [("ma", "rket@shop.com", True), ("www.ma", "rket.org", True), ("Fresh", "Bread", False)],
+)
+def test_letters_that_touch_are_joined_only_inside_an_address(before, after, is_one):
+    words = [
+        Word(
+            from_quadrilateral(box_corners(40 * k, 10, 40 * k + 40, 30)), 1.0, Look(None, Reading(text, 1.0))
+        )
+        for k, text in enumerate((before, after))
+    ]
+    mending = joined(words, np.random.default_rng(0).integers(0, 256, (60, 90), np.uint8))
+    next(mending)
+    with pytest.raises(StopIteration) as end:
+        mending.send([Look(None, Reading(before + after, 0.9))])
+    assert [w.look.reading.text for w in end.value.value] == ([before + after] if is_one else [before, after])

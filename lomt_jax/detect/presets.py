@@ -10,6 +10,7 @@ from lomt_jax.detect.east.boxes import RotatedBoxes
 from lomt_jax.detect.east.network import DEFAULT_SIZE
 from lomt_jax.detect.merge import MergeRule
 from lomt_jax.detect.mser import FromCharacters
+from lomt_jax.detect.proposals import Components
 from lomt_jax.detect.regions import Proposal
 from lomt_jax.detect.scene import Scene
 from lomt_jax.detect.shape_fit import BEND, EVALUATIONS, SWARM
@@ -66,7 +67,12 @@ PRESETS = {
     ),
     "swt": Preset(propose=StrokeWords(), start=starts.from_box, optimizer=None, size=640, uses_network=False),
 }
-PRESETS["accurate"] = replace(PRESETS["default"], enlargements=(1.25, 1.5))
+# A mean of maps is seldom as sure as one of them, and seldom wrong, so its thresholds are lower.
+PRESETS["accurate"] = replace(
+    PRESETS["default"],
+    enlargements=(1.25, 1.5),
+    propose=Checked(Components(threshold=0.4, min_score=0.55), threshold=0.2),
+)
 PRESETS |= {"lomt": PRESETS["paper"], "dghpso": PRESETS["swt"]}  # by the paper that each comes from
 
 

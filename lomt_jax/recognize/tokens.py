@@ -1,5 +1,6 @@
 """What was read mends the detector's words: a space parts two, and a point or an @ joins the parts of one."""
 
+import re
 from collections.abc import Generator
 from itertools import islice, pairwise
 from typing import NamedTuple
@@ -29,6 +30,7 @@ MAX_LETTERS = 60  # of a token; a strip of more is no longer read well
 BELOW = 0.18  # in heights
 SIGNS = frozenset("-+" + CURRENCIES)
 SIGN_ROOM, SURE_OF_SIGN = (0.2, 0.85), 0.8  # from where to where before a number, in heights
+_ADDRESS = re.compile(r"\w@\w+\.\w|://|^www\.")
 INK = 0.5  # the contrast of a mark in a gap, as a share of the letters'
 
 
@@ -94,12 +96,17 @@ def _around_both(first: Outline, second: Outline) -> Float[np.ndarray, "4 2"]:
 
 
 def _is_one(whole: Look, first: Look, second: Look) -> bool:
-    """Letters that meet letters stay apart: in a photo, two words are often set that close."""
+    """Outside an address, letters that meet letters stay apart: signs often set two words that close."""
     (text, score), (before, one), (after, other) = whole.reading, first.reading, second.reading
     junction = text[len(before) - 1 : max(len(text) - len(after), len(before)) + 1]
     is_complete = len(fold(text)) >= len(fold(before + after))
     is_sure = score > max(FAIRLY_SURE, one * other / 2)
-    return is_sure and is_complete and " " not in text and not junction.isalpha()
+    return (
+        is_sure
+        and is_complete
+        and " " not in text
+        and (not junction.isalpha() or bool(_ADDRESS.search(text)))
+    )
 
 
 def joined(words: list[Word], grey: Grey) -> Mending:
