@@ -13,6 +13,7 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from lomt_jax.optim.evaluator import Evaluator
 from lomt_jax.optim.interface import Progress, Sweep, optimizer, require_particles, static
+from lomt_jax.optim.population import computed_once
 from lomt_jax.optim.space import Positions, Space, Values, Vector
 
 Scalar = Float[Array, ""]
@@ -109,7 +110,9 @@ class cma_es:
         self, key: PRNGKeyArray, state: State, evaluate: Evaluator, progress: Progress
     ) -> tuple[State, dict]:
         (space, old, restarts), (sample_key, restart_key) = state, jax.random.split(key)
-        z = jax.random.normal(sample_key, (self.size(space), space.dimensions), old.mean.dtype)  # Eq. 38
+        # Drawn flat, since short rows leave the processor's vectors half empty.
+        draws = jax.random.normal(sample_key, (self.size(space) * space.dimensions,), old.mean.dtype)
+        z = computed_once(draws).reshape(-1, space.dimensions)  # Eq. 38
         y = z @ old.factor.T  # Eq. 39
         values = evaluate(_mirrored(old.mean + old.step * space.span / 4 * y, space))  # Eq. 40
         new = _updated(old, z, y, values, space.span / 4)
