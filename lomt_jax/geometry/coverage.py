@@ -29,11 +29,15 @@ def column_sums(image: Float[Array, "height width"]) -> Table:
 def _along_edges(polygon: Polygon, table: Table) -> tuple[Array, Array, Array]:
     """Evenly spaced places in the table, and the step in x that each stands for."""
     rows, columns = table.shape
-    edges = jnp.roll(polygon, -1, 0) - polygon
-    shares = ((np.arange(SAMPLES) + 0.5) / SAMPLES).astype(np.float32)[:, None]
-    x = jnp.clip(polygon[:, 0] + shares * edges[:, 0] + 0.5, 0, columns - 1.001).ravel()
-    y = jnp.clip(polygon[:, 1] + shares * edges[:, 1], 0, rows - 1.001).ravel()
-    return x, y, jnp.tile(edges[:, 0], SAMPLES)
+    # Matrices from vertices to samples, since XLA runs a product far faster than sums over short axes.
+    starts = np.eye(len(polygon)).repeat(SAMPLES, 1)
+    edges = np.roll(starts, 1, 0) - starts
+    places = starts + edges * np.tile((np.arange(SAMPLES) + 0.5) / SAMPLES, len(polygon))
+    x, y, steps = (
+        jnp.dot(polygon[:, axis], matrix.astype(polygon.dtype), precision="highest")
+        for axis, matrix in ((0, places), (1, places), (0, edges))
+    )
+    return jnp.clip(x + 0.5, 0, columns - 1.001), jnp.clip(y, 0, rows - 1.001), steps
 
 
 def smooth_coverage(polygon: Polygon, table: Table) -> Float[Array, ""]:
@@ -58,12 +62,16 @@ def coverage(polygon: Polygon, table: Table) -> Float[Array, ""]:
     """The map's sum inside a simple polygon that runs clockwise on the screen."""
     x, y, steps = _along_edges(polygon, table)
     column, row = x.astype(jnp.int32), y.astype(jnp.int32)
-    # One gather of 2×2 blocks takes a fifth of the time of four gathers of single numbers.
-    blocks = jax.lax.GatherDimensionNumbers(
-        offset_dims=(1, 2), collapsed_slice_dims=(), start_index_map=(0, 1)
-    )
-    near = jax.lax.gather(table, jnp.stack([row, column], -1), blocks, (2, 2), mode="promise_in_bounds")
-    above, below = (near[:, k, 0] + (x - column) * (near[:, k, 1] - near[:, k, 0]) for k in (0, 1))
+    corner = jax.lax.optimization_barrier(row * table.shape[1] + column)  # or it is computed for each use
+
+    def along_row(offset: int) -> Array:
+        left, right = (
+            table.ravel().at[corner + offset + k].get(mode="promise_in_bounds", wrap_negative_indices=False)
+            for k in (0, 1)
+        )
+        return left + (x - column) * (right - left)
+
+    above, below = along_row(0), along_row(table.shape[1])
     return -jnp.sum((above + (y - row) * (below - above)) * steps) / SAMPLES
 
 

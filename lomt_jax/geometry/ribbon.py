@@ -54,11 +54,13 @@ class Ribbon(NamedTuple):
         limit = jnp.minimum(0.8 * spacing / widths.max(), MAX_TURN)
         turns = jnp.clip(self.headings[1:] - self.headings[:-1], -limit, limit)
         headings = self.headings[NODES // 2] + _combine(_FROM_MIDDLE, turns)
-        cos, sin = jnp.cos(headings), jnp.sin(headings)
+        # The barriers keep XLA from computing these again for each use.
+        cos, sin = jax.lax.optimization_barrier((jnp.cos(headings), jnp.sin(headings)))
         dx, dy = cos[1:] + cos[:-1], sin[1:] + sin[:-1]  # a segment bisects its nodes' directions
         step = spacing / jnp.sqrt(dx**2 + dy**2)
         x = self.centre[0] + _combine(_FROM_MEAN, dx * step)
         y = self.centre[1] + _combine(_FROM_MEAN, dy * step)
+        x, y = jax.lax.optimization_barrier((x, y))
         # The ends of a horseshoe must not meet.
         curls = jnp.abs(headings[0] - headings[-1]) > np.pi
         room = 0.49 * jnp.sqrt((x[0] - x[-1]) ** 2 + (y[0] - y[-1]) ** 2)
