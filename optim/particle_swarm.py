@@ -57,7 +57,7 @@ class Swarm(NamedTuple):
         """Step, evaluate and keep the personal bests."""
         x, velocity = self.now.x, self.limited(velocity, max_speed)
         # The step that is really taken becomes the velocity, so a bound slows what runs into it.
-        step = velocity + (self.space.confine(key, x + velocity, x, boundary) - (x + velocity))
+        step = computed_once(self.space.seen_from(x).confine(key, velocity, jnp.zeros_like(x), boundary))
         x = computed_once(self.space.clip(x + step))
         now = Population(x, evaluate(x, is_inside=True))
         return Swarm(

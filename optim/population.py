@@ -42,8 +42,8 @@ def fitness_of(values: Values) -> Values:
 
 
 def computed_once(x: Array) -> Array:
-    """A finite x. XLA repeats cheap arithmetic for each use, even across a barrier, but never a division."""
-    return jax.lax.div(x, 1 + jax.lax.optimization_barrier(jnp.zeros((), x.dtype)) * x)
+    """Left alone, XLA repeats cheap arithmetic for each of its uses."""
+    return jax.lax.optimization_barrier(x)
 
 
 def uniform_like(key: PRNGKeyArray, x: Array, low: float = 0, high: float = 1) -> Array:

@@ -31,7 +31,7 @@ class Space(NamedTuple):
 
     @property
     def dimensions(self) -> int:
-        return len(self.lower)
+        return self.lower.shape[-1]
 
     @property
     def span(self) -> Vector:
@@ -39,6 +39,10 @@ class Space(NamedTuple):
 
     def clip(self, x: Positions) -> Positions:
         return clamp(x, self.lower, self.upper)
+
+    def seen_from(self, x: Positions) -> Space:
+        """With each row's origin at that row of x, so that `confine` applies to steps."""
+        return Space(self.lower - x, self.upper - x, self.start_lower - x, self.start_upper - x, None)
 
     def confine(
         self, key: PRNGKeyArray, moved: Positions, before: Positions, rule: str = "reflect"
