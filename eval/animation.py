@@ -100,10 +100,7 @@ def frames_of_fit(
         for x, values in generations
         if (is_kept := ~np.isnan(np.asarray(values))).any()
     ]
-    generations = [
-        *generations,
-        optim.Population(found.x[None], found.value[None]),
-    ]
+    generations.append(optim.Population(found.x[None], found.value[None]))
     x, values = map(np.concatenate, zip(*generations))
     outlines = np.array(jax.jit(jax.vmap(lambda x: patch.to_scene(shape.outline(x, patch))))(x)) * scale
     view, frames = CloseUp(photo, np.concatenate(outlines[[0, -1]]), 640, 400), []
