@@ -16,7 +16,14 @@ from lomt_jax.data.datasets import load_dataset
 from lomt_jax.data.lettering import bundled_fonts
 from lomt_jax.data.synthetic import Arc, draw_text, paint
 from lomt_jax.eval.recognition import evaluate_recognizer
-from lomt_jax.geometry.outlines import direction_of, from_quadrilateral, from_rungs, stretch, to_rungs
+from lomt_jax.geometry.outlines import (
+    direction_of,
+    from_quadrilateral,
+    from_rungs,
+    in_reading_order,
+    stretch,
+    to_rungs,
+)
 from lomt_jax.geometry.polygons import box_corners, paired_ious, rectangle, to_shapes
 from lomt_jax.recognize import spelling
 from lomt_jax.recognize.char_net import CLASSES, CharNet, class_of
@@ -266,17 +273,33 @@ def test_an_unsure_word_stays_for_its_length_a_lexicon_or_the_detectors_score():
     assert is_text(0.8, word, Reading("cart", 0.6)) and is_text(0.95, word, word.reading)
 
 
+def test_a_word_that_was_cut_is_healed_on_a_curve_too_and_two_words_stay_two():
+    def read(text, curvature, cut):
+        page = np.full((260, 704, 3), 255, np.uint8)
+        words = draw_text(page, text, Arc((350, 90), 44, curvature))
+        rungs = np.concatenate([to_rungs(in_reading_order(word.polygon)) for word in words])
+        parts = [from_rungs(stretch(rungs, *ends)) for ends in ((0, cut), (cut, 1))]
+        return Reader.load().with_texts([Detections(np.array(parts), np.ones(2), page)])[0].texts
+
+    assert read("RESTAURANT", 0, 0.7) == read("RESTAURANT", 1 / 200, 0.39) == ["RESTAURANT"]
+    assert read("SOME TIMES", 0, 0.48) == ["SOME", "TIMES"]
+
+
 @pytest.mark.parametrize(
-    ("wider", "voted"),
-    [(("HOTEL", 0.9), ("HOTEL", 0.7)), (("motel", 0.9), ("motel", 0.45)), (("a hotel", 0.9), ("hotel", 0.5))],
+    ("others", "voted"),
+    [
+        ([("HOTEL", 0.9), ("hotel", 0.7)], ("HOTEL", 0.7)),
+        ([("motel", 0.8), ("hotel", 0.4)], ("hotel", 0.3)),
+        ([("a hotel", 0.9), ("motel", 0.9)], ("motel", 0.45)),
+    ],
 )
-def test_two_looks_at_an_unsure_word_vote(wider, voted):
+def test_the_looks_at_an_unsure_word_vote(others, voted):
     outline = from_quadrilateral(box_corners(0, 0, 90, 30))
     words = [Word(outline, 1, Look(None, Reading("hotel", score))) for score in (0.5, 0.8)]
     mending = reconsidered(words)
-    assert len(next(mending)) == 1
+    assert len(next(mending)) == 2
     with pytest.raises(StopIteration) as end:
-        mending.send([Look(None, Reading(*wider))])
+        mending.send([Look(None, Reading(*other)) for other in others])
     unsure, sure = end.value.value
     assert unsure.look.reading == pytest.approx(voted) and sure.look.reading == ("hotel", 0.8)
 

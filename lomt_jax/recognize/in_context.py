@@ -22,7 +22,8 @@ from lomt_jax.geometry.rectify import strip_of
 from lomt_jax.geometry.types import Outline
 from lomt_jax.recognize.doubts import reconsidered
 from lomt_jax.recognize.looks import Look, Recognizer, look_at_strips
-from lomt_jax.recognize.tokens import Mending, Word, joined, parted, with_signs
+from lomt_jax.recognize.tokens import Mending, Word, healed, joined, parted, with_signs
+from lomt_jax.recognize.word_reader import WordRecognizer
 
 SURE, TELLING_LETTERS = 0.8, 3  # a word that is read this surely, and is this long, shows which way it faces
 NEIGHBOURS = 3
@@ -74,7 +75,10 @@ def _mended(
     words = yield from parted(words, recognizer.alphabet)
     words = yield from joined(_in_order(words), grey)
     words = yield from with_signs(words, grey)
-    return (yield from reconsidered(words)) if recognizer.is_calibrated else words
+    if not isinstance(recognizer, WordRecognizer):
+        return words
+    words = yield from healed(words, recognizer.speller.count)
+    return (yield from reconsidered(words))
 
 
 def _in_step(mendings: list[Mending], read: Callable[[Requests], Answers]) -> list[list[Word]]:

@@ -46,13 +46,15 @@ class Speller:
     def _lines(self) -> list[str]:
         return [*self._vocabulary.splitlines(), "\U0010ffff"]
 
-    def _odds(self, word: str) -> float:
+    def count(self, word: str) -> int:
+        """How often training met the word, in any case."""
+        word = word.lower()
         known, _, count = self._lines[bisect_left(self._lines, word)].partition(" ")
-        return (
-            ODDS * PER_LETTER ** min(len(word), MAX_LETTERS) * int(count) ** COUNT_POWER
-            if known == word
-            else 1
-        )
+        return int(count) if known == word else 0
+
+    def _odds(self, word: str) -> float:
+        count = self.count(word)
+        return ODDS * PER_LETTER ** min(len(word), MAX_LETTERS) * count**COUNT_POWER if count else 1
 
     def _likeliest(self, frames: Frames) -> dict[str, float]:
         """Beginnings of known words with their chances, by CTC's beam search over prefixes."""

@@ -1,7 +1,7 @@
-"""What was read mends the detector's words: a space parts two, and a point or an @ joins the parts of one."""
+"""What was read mends the detector's words: a space parts two, and a mark or the spelling joins two."""
 
 import re
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from itertools import islice, pairwise
 from typing import NamedTuple
 
@@ -26,6 +26,8 @@ from lomt_jax.recognize.looks import Look
 
 FAIRLY_SURE = 0.35
 MAX_GAP = 0.9  # between two parts of a token, in heights
+MAX_CUT = 0.4  # between two parts of a word, in heights
+PLAIN, SURE_OF_WHOLE = 0.9, 0.8  # the scores of a part that needs no other, and of a healed word
 MAX_LETTERS = 60  # of a token; a strip of more is no longer read well
 BELOW = 0.18  # in heights
 SIGNS = frozenset("-+" + CURRENCIES)
@@ -38,6 +40,13 @@ class Word(NamedTuple):
     outline: Outline
     score: float  # the detector's
     look: Look
+
+
+class Span(NamedTuple):
+    """Of two words as one."""
+
+    outline: Outline
+    to_read: Outline
 
 
 # A step yields the outlines that it needs read, and is sent their looks, so that images can share batches.
@@ -74,16 +83,22 @@ def _has_ink(grey: Grey, region: Outline, beside: Word) -> bool:
     return bool(np.ptp(straighten(grey, region)) > INK * np.ptp(straighten(grey, beside.outline)))
 
 
+def _gap(first: Word, second: Word) -> float:
+    """From one's end to the other's start, in heights."""
+    end, start = to_rungs(first.outline)[-1], to_rungs(second.outline)[0]
+    return np.hypot(*(start - end).mean(0)) / max(np.hypot(*(end[0] - end[1])), 1e-6)
+
+
 def _may_be_one(first: Word, second: Word, grey: Grey) -> bool:
     """Whether they nearly touch, and something other than letters lies where they meet."""
     (before, _), (after, _) = first.look.reading, second.look.reading
-    end, start = to_rungs(first.outline)[-1], to_rungs(second.outline)[0]
-    gap, height = np.hypot(*(start - end).mean(0)), np.hypot(*(end[0] - end[1]))
-    if not (before and after) or gap > MAX_GAP * height or len(before + after) > MAX_LETTERS:
+    if not (before and after) or _gap(first, second) > MAX_GAP or len(before + after) > MAX_LETTERS:
         return False
     if not (before[-1] + after[0]).isalpha():
         return True
-    middle, reach = (end + start) / 2, max(gap / 3, 1) * direction_of(first.outline)
+    end, start = to_rungs(first.outline)[-1], to_rungs(second.outline)[0]
+    middle = (end + start) / 2
+    reach = max(np.hypot(*(start - end).mean(0)) / 3, 1) * direction_of(first.outline)
     return _has_ink(grey, _lowered(from_rungs(np.array([middle - reach, middle + reach]))), first)
 
 
@@ -109,20 +124,54 @@ def _is_one(whole: Look, first: Look, second: Look) -> bool:
     )
 
 
-def joined(words: list[Word], grey: Grey) -> Mending:
+def _merged(
+    words: list[Word],
+    span_of: Callable[[Word, Word], Span | None],
+    is_one: Callable[[Look, Look, Look], bool],
+) -> Mending:
     """`words` are in reading order. Each round reads neighbours as one, until no more join."""
     fresh = set(range(len(words)))
-    while pairs := [
-        k for k in range(len(words) - 1) if {k, k + 1} & fresh and _may_be_one(words[k], words[k + 1], grey)
-    ]:
-        boxes = [_around_both(words[k].outline, words[k + 1].outline) for k in pairs]
+    while spans := {
+        k: span for k, pair in enumerate(pairwise(words)) if {k, k + 1} & fresh and (span := span_of(*pair))
+    }:
         wholes: dict[int, Word] = {}
-        for k, box, look in zip(pairs, boxes, (yield list(map(_lowered, boxes)))):
-            if k - 1 not in wholes and _is_one(look, words[k].look, words[k + 1].look):
-                wholes[k] = Word(from_quadrilateral(box), min(words[k].score, words[k + 1].score), look)
+        for (k, span), look in zip(spans.items(), (yield [span.to_read for span in spans.values()])):
+            if k - 1 not in wholes and is_one(look, words[k].look, words[k + 1].look):
+                wholes[k] = Word(span.outline, min(words[k].score, words[k + 1].score), look)
         kept = [k for k in range(len(words)) if k - 1 not in wholes]
         words, fresh = [wholes.get(k, words[k]) for k in kept], {n for n, k in enumerate(kept) if k in wholes}
     return words
+
+
+def joined(words: list[Word], grey: Grey) -> Mending:
+    """Numbers and addresses that were cut at a mark."""
+
+    def span_of(first: Word, second: Word) -> Span | None:
+        if not _may_be_one(first, second, grey):
+            return None
+        box = _around_both(first.outline, second.outline)
+        return Span(from_quadrilateral(box), _lowered(box))
+
+    return _merged(words, span_of, _is_one)
+
+
+def healed(words: list[Word], count: Callable[[str], int]) -> Mending:
+    """Known words that were cut between two letters. `count` says how common a word is."""
+
+    def span_of(first: Word, second: Word) -> Span | None:
+        (before, one), (after, other) = first.look.reading, second.look.reading
+        is_split = count(before + after) > min(count(before), count(after))
+        if not (is_split or min(one, other) < PLAIN) or _gap(first, second) > MAX_CUT:
+            return None
+        both = from_rungs(stretch(np.concatenate([to_rungs(first.outline), to_rungs(second.outline)])))
+        return Span(both, both)
+
+    def is_one(whole: Look, first: Look, second: Look) -> bool:
+        (text, score), parts = whole.reading, (first.reading.text, second.reading.text)
+        is_complete = len(text) > max(map(len, parts)) and len(text) >= len(fold("".join(parts))) - 1
+        return score > SURE_OF_WHOLE and is_complete and count(text) > 0
+
+    return _merged(words, span_of, is_one)
 
 
 def with_signs(words: list[Word], grey: Grey) -> Mending:

@@ -16,7 +16,7 @@ class WordRecognizer:
 
     def __init__(self, network: WordNet) -> None:
         self._predict = strip_predictor(network)
-        self.alphabet, self._speller = network.alphabet, Speller(network.vocabulary, network.alphabet)
+        self.alphabet, self.speller = network.alphabet, Speller(network.vocabulary, network.alphabet)
 
     def words(self, crops: Sequence[Grey]) -> tuple[list[Frames], Float[np.ndarray, "crops"]]:
         """Frames for each crop, and how likely it is to be upside down or in another script."""
@@ -27,7 +27,7 @@ class WordRecognizer:
         return [frames[:, :-1] for frames in self._run(crops, [WIDTHS[0]] * len(crops))]
 
     def reading(self, frames: Frames) -> Reading:
-        return self._speller(best_reading(frames, self.alphabet), frames)
+        return self.speller(best_reading(frames, self.alphabet), frames)
 
     def _run(self, crops: Sequence[Grey], widths: list[int]) -> list[np.ndarray]:
         return self._predict(list(map(fit_strip, crops, widths)))
