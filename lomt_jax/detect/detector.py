@@ -32,7 +32,7 @@ from lomt_jax.geometry.reading_order import reading_order
 from lomt_jax.geometry.ribbon import VERTICES
 from lomt_jax.geometry.types import Outlines
 
-BATCH_IMAGES, BATCH_IMAGES_ON_ACCELERATOR = 8, 32
+BATCH_IMAGES, BATCH_IMAGES_ON_ACCELERATOR = 16, 32
 
 
 @dataclass(eq=False)
