@@ -30,6 +30,7 @@ from lomt_jax.runs.folder import locked
 from lomt_jax.train.augment import random_crop
 from lomt_jax.train.east import RECIPES, make_optimizer, starting_network, train_east
 from lomt_jax.train.east_targets import east_loss, make_targets
+from lomt_jax.train.imitation import Imitation, inherit
 
 TINY = replace(RECIPES["tiny"], steps=60, checkpoint_every=20, crop=64)
 
@@ -168,7 +169,26 @@ def test_a_cheaper_front_learns_to_imitate_its_teacher_and_the_rest_is_kept(scen
     changed = [name for name in before if (before[name] != after[name]).any()]
     assert changed and all(re.match(r"backbone\.(stem|stages\.[01])", name) for name in changed)
     with pytest.raises(InputError, match="no layer that fits"):
-        starting_network(replace(recipe, backbone=None), 0)
+        train_east([scenes], tmp_path / "wider", replace(recipe, backbone="resnet18"))
+
+
+def test_pruning_drops_the_channels_that_others_repeat_and_keeps_the_features(monkeypatch):
+    monkeypatch.setitem(BACKBONES, "slim", replace(BACKBONES["tiny"], inner=(16, 8, 16, 32)))
+    teacher, student = East("tiny", rngs=nnx.Rngs(5)), East("slim", rngs=nnx.Rngs(6))
+    rng = np.random.default_rng(0)
+    for stage in teacher.backbone.stages[1:3]:
+        first, second = stage[0].convs
+        width = first.kernel.shape[-1]
+        first.kernel[...] = first.kernel[...][..., rng.permutation(width) // 2] * rng.uniform(1, 3, width)
+        second.scale[...] = np.ones(width, np.float32)
+
+    def draw(rng):
+        return rng.integers(0, 256, (1, 64, 64, 3), np.uint8), None
+
+    inherit(student, teacher, draw, seed=0)
+    unseen = draw(rng)[0]
+    np.testing.assert_allclose(student.backbone(unseen)[32], teacher.backbone(unseen)[32], atol=0.01)
+    assert Imitation(student, teacher).stages == 3
 
 
 def test_a_full_disk_gives_one_line_and_leaves_the_last_checkpoint(tmp_path, capfd):

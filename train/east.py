@@ -29,7 +29,7 @@ from lomt_jax.runs.checkpoints import resumable_settings
 from lomt_jax.runs.identity import contents
 from lomt_jax.train.augment import random_camera, random_colours, random_crop
 from lomt_jax.train.east_targets import Targets, east_loss, make_targets
-from lomt_jax.train.imitation import imitation_loss, inherit, is_inherited
+from lomt_jax.train.imitation import Imitation, inherit
 from lomt_jax.train.loop import Losses, Task, Timetable, fit
 from lomt_jax.train.muon import hold_then_fall, muon
 from lomt_jax.train.printed import render_print
@@ -56,7 +56,7 @@ class Recipe:
     rendered: float = 0.08  # share of crops with rendered text
     checkpoint_every: int = 250
     validate_every: int = 1000
-    teacher: str | None = None  # weights with a costlier front, to start from and imitate
+    teacher: str | None = None  # weights with a costlier backbone, to start from and imitate
 
 
 _PLAIN = Recipe(optimizer="adam", backbone_rate=1.0, freeze_early=False, gap_weight=1.0, rendered=0.0)
@@ -98,9 +98,7 @@ def make_optimizer(recipe: Recipe) -> optax.GradientTransformation:
 def starting_network(recipe: Recipe, seed: int) -> East:
     backbone = recipe.backbone and own_backbone(recipe.backbone)
     if recipe.teacher:
-        network = East(backbone or "resnet18-quick", rngs=nnx.Rngs(seed))
-        inherit(network, load_east(recipe.teacher))
-        return network
+        return East(backbone or "resnet18-quick", rngs=nnx.Rngs(seed))  # which then inherits its weights
     if callable(backbone):  # a user's own module brings whatever weights it has
         is_new = recipe.start in ("shipped", "imagenet", "random")
         return East(backbone, rngs=nnx.Rngs(seed)) if is_new else load_east(recipe.start, backbone)
@@ -181,6 +179,7 @@ def train_east(
             f"the crop must be a multiple of 32, and the batch of {jax.device_count()} (the devices)"
         )
     datasets, validation = training_scenes(data)
+    crops = Crops(datasets, recipe, fonts)
 
     def validate(network: East) -> dict[str, float]:
         if not validation.samples:
@@ -203,13 +202,15 @@ def train_east(
         network = East(own_backbone(recipe.backbone or begun_with), rngs=nnx.Rngs(seed))
     else:
         network = starting_network(recipe, seed)
+        if recipe.teacher:
+            inherit(network, load_east(recipe.teacher), crops, seed)
     recipe = replace(recipe, backbone=_backbone_of(network))
     may_change = ("steps", "checkpoint_every", "validate_every")
     settings = {name: value for name, value in asdict(recipe).items() if name not in may_change}
     task = Task(
         model=network,
         loss=loss,
-        batch=Crops(datasets, recipe, fonts),
+        batch=crops,
         optimizer=make_optimizer(recipe),
         validate=validate,
         settings={
@@ -222,9 +223,7 @@ def train_east(
         echo=recipe.echo,
     )
     if recipe.teacher:
-        teacher = weights.load(East, recipe.teacher)
-        task = replace(
-            task, loss=lambda student, batch: imitation_loss(student, teacher, batch[0]), frozen=is_inherited
-        )
+        imitation = Imitation(network, load_east(recipe.teacher))
+        task = replace(task, loss=imitation.loss, frozen=imitation.is_inherited)
     timetable = Timetable(**{name: getattr(recipe, name) for name in may_change}, minutes=minutes)
     return fit(task, timetable, out, seed)

@@ -36,10 +36,10 @@ def east(
     start: Annotated[str | None, Option(help="shipped, imagenet, random, or a weights file.")] = None,
     backbone: Annotated[
         str | None,
-        Option(help="resnet18-quick, resnet18-narrow, resnet18, resnet50, tiny or my_file.py:name."),
+        Option(help="resnet18, its -slim, -quick or -narrow, resnet50, tiny or my_file.py:name."),
     ] = None,
     teacher: Annotated[
-        str | None, Option(metavar="PATH", help="Weights with a costlier stem and first stage, to imitate.")
+        str | None, Option(metavar="PATH", help="Weights with a costlier backbone, to imitate.")
     ] = None,
     freeze_early: Annotated[bool | None, Option(help="Leave the stem and first stage as they are.")] = None,
     steps: Steps = None,

@@ -28,12 +28,12 @@ class Conv(nnx.Module):
         self.bias = nnx.Param(jnp.zeros(outputs))
 
     def uses_winograd(self) -> bool:
-        size, *_, inputs, _ = self.kernel.shape
+        size, *_, inputs, outputs = self.kernel.shape
         # A kernel that is already spread has 36 rows.
         return (
             size in (3, 36)
             and self.stride == 1
-            and inputs >= WINOGRAD_CHANNELS
+            and max(inputs, outputs) >= WINOGRAD_CHANNELS
             and self.kernel.dtype == jnp.float32  # its transforms magnify rounding errors
             and not devices.has_accelerator()
         )

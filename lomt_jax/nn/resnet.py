@@ -22,9 +22,14 @@ class Backbone:
     widths: tuple[int, ...]
     bottleneck: bool = False
     pools: bool = True  # without the pooling, the stem itself takes a stride of 4
+    inner: tuple[int, ...] | None = None  # the channels inside each stage's blocks, if not ResNet's
 
 
 BACKBONES = {
+    # The next one with half the channels inside each block, at two thirds of its time.
+    "resnet18-slim": Backbone(
+        "timm/resnet18.tv_in1k", (1, 2, 2, 2), (64, 128, 256, 256), pools=False, inner=(32, 64, 128, 128)
+    ),
     # At a stride of 4 and finer, ResNet-18 spends half of its time. This one spends a third as much there.
     "resnet18-quick": Backbone("timm/resnet18.tv_in1k", (1, 2, 2, 2), (64, 128, 256, 256), pools=False),
     "resnet18-narrow": Backbone("timm/resnet18.tv_in1k", (2, 2, 2, 2), (64, 128, 256, 256)),
@@ -36,12 +41,13 @@ BACKBONES = {
 
 
 class Block(nnx.Module):
-    def __init__(self, inputs: int, outputs: int, stride: int, bottleneck: bool, rngs: nnx.Rngs) -> None:
-        inner = outputs // 4
+    def __init__(
+        self, inputs: int, inner: int, outputs: int, stride: int, bottleneck: bool, rngs: nnx.Rngs
+    ) -> None:
         shapes = (
             [(inputs, inner, 1, 1), (inner, inner, 3, stride), (inner, outputs, 1, 1)]
             if bottleneck
-            else [(inputs, outputs, 3, stride), (outputs, outputs, 3, 1)]
+            else [(inputs, inner, 3, stride), (inner, outputs, 3, 1)]
         )
         self.convs = nnx.List([Conv(*shape, rngs=rngs) for shape in shapes])
         # A block starts as the identity, which lets a network without batch norm train from scratch.
@@ -62,17 +68,20 @@ class ResNet(nnx.Module):
         self.pools = backbone.pools
         self.stem = Conv(3, channels, 7, 2 if backbone.pools else 4, rngs=rngs)
         self.stages: nnx.List[nnx.List[Block]] = nnx.List([])
-        for stage, (count, width) in enumerate(zip(backbone.blocks, backbone.widths)):
-            first = Block(channels, width, 2 if stage else 1, backbone.bottleneck, rngs)
-            rest = [Block(width, width, 1, backbone.bottleneck, rngs) for _ in range(count - 1)]
+        inners = backbone.inner or [width // 4 if backbone.bottleneck else width for width in backbone.widths]
+        for stage, (count, inner, width) in enumerate(zip(backbone.blocks, inners, backbone.widths)):
+            first = Block(channels, inner, width, 2 if stage else 1, backbone.bottleneck, rngs)
+            rest = [Block(width, inner, width, 1, backbone.bottleneck, rngs) for _ in range(count - 1)]
             self.stages.append(nnx.List([first, *rest]))
             channels = width
 
+    def front(self, images: UInt8[Array, "batch height width 3"]) -> Features:
+        x = self.stem((images - MEAN) / DEVIATION)
+        return nnx.relu(nnx.max_pool(x, (3, 3), (2, 2), ((1, 1), (1, 1))) if self.pools else x)
+
     def __call__(self, images: UInt8[Array, "batch height width 3"]) -> dict[int, Features]:
         """The features of each stage, by stride."""
-        x = self.stem((images - MEAN) / DEVIATION)
-        x = nnx.relu(nnx.max_pool(x, (3, 3), (2, 2), ((1, 1), (1, 1))) if self.pools else x)
-        features = {}
+        x, features = self.front(images), {}
         for stride, stage in zip((4, 8, 16, 32), self.stages):
             for block in stage:
                 x = block(x)
