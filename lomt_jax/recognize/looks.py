@@ -26,8 +26,9 @@ Recognizer = WordRecognizer | CharRecognizer
 BLANK_CONTRAST = 6  # grey levels
 UNSURE = 0.6  # a score under which a crop gets another look
 UPRIGHT = 1.5  # a crop this much taller than wide may hold text on its side
-# Canvases on which the detector sees a crop, each with its margin. A slender crop holds no deep curve.
-LARGE, SMALL, SLENDER = ((128, 192), 16), ((64, 128), 8), 2.0
+# Canvases on which the detector sees a crop, each with its margin.
+LARGE, SMALL = ((128, 192), 16), ((64, 128), 8)
+SLENDER = 2.0  # a crop this much wider than tall holds no deep curve
 PIXELS_AT_ONCE = 65_536
 FAINT_WORDS = Components(min_score=0.6)  # the crop is known to hold one
 
