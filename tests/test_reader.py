@@ -436,7 +436,12 @@ def test_a_token_that_is_joined_from_many_parts_is_no_higher_than_they_are():
 
 @pytest.mark.parametrize(
     ("before", "after", "is_one"),
-    [("ma", "rket@shop.com", True), ("www.ma", "rket.org", True), ("Fresh", "Bread", False)],
+    [
+        ("ma", "rket@shop.com", True),
+        ("www.ma", "rket.org", True),
+        ("old_no", "tes.txt", True),
+        ("Fresh", "Bread", False),
+    ],
 )
 def test_letters_that_touch_are_joined_only_inside_an_address(before, after, is_one):
     words = [

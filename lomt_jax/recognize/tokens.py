@@ -32,7 +32,7 @@ MAX_LETTERS = 60  # of a token; a strip of more is no longer read well
 BELOW = 0.18  # in heights
 SIGNS = frozenset("-+" + CURRENCIES)
 SIGN_ROOM, SURE_OF_SIGN = (0.2, 0.85), 0.8  # from where to where before a number, in heights
-_ADDRESS = re.compile(r"\w@\w+\.\w|://|^www\.")
+_ADDRESS = re.compile(r"\w@\w+\.\w|://|^www\.|_\w+\.\w")  # or a file's name
 INK = 0.5  # the contrast of a mark in a gap, as a share of the letters'
 
 
