@@ -13,7 +13,7 @@ from PIL import Image, ImageDraw, ImageFont
 from lomt_jax import Reader
 from lomt_jax.data.lettering import bundled_fonts, characters_of, find_fonts, pick
 
-PAGES, ROWS = 80, 6
+PAGES, ROWS, CORNER = 80, 6, (30, 25)
 NAMES = [
     "anna",
     "mail",
@@ -81,10 +81,10 @@ right, printed = Counter(), Counter()
 for kind in ("numbers", "prices", "addresses", "accented words") * (PAGES // 4):
     tokens, size = [token(rng, kind) for _ in range(ROWS)], int(rng.integers(18, 44))
     font = pick(rng, [font for font in fonts if characters_of(font) >= set("".join(tokens))])
-    page = Image.new("RGB", (704, 512), "white")
-    ImageDraw.Draw(page).multiline_text(
-        (30, 25), "\n".join(tokens), "black", ImageFont.truetype(font, size), spacing=0.8 * size
-    )
+    setting = {"text": "\n".join(tokens), "font": ImageFont.truetype(font, size), "spacing": 0.8 * size}
+    *_, right_edge, bottom = ImageDraw.Draw(Image.new("L", (1, 1))).textbbox(CORNER, **setting)
+    page = Image.new("RGB", (max(704, int(right_edge) + 5), max(512, int(bottom) + 5)), "white")
+    ImageDraw.Draw(page).text(CORNER, fill="black", **setting)
     read = reader(page).texts
     missed = Counter(tokens) - Counter(read)
     if missed:
