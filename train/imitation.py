@@ -82,8 +82,6 @@ class Imitation:
         """The share of the variance of the teacher's features that the student misses."""
         found, wanted = student.backbone(batch[0]), self.teacher.backbone(batch[0])
         return {
-            f"stride {stride}": weight
-            * jnp.mean((found[stride] - wanted[stride]) ** 2)
-            / wanted[stride].var()
-            for stride, weight in zip(STAGE_STRIDES[: self.stages], STAGE_WEIGHTS)
+            f"stride {s}": weight * jnp.mean((found[s] - wanted[s]) ** 2) / wanted[s].var()
+            for s, weight in zip(STAGE_STRIDES[: self.stages], STAGE_WEIGHTS)
         }

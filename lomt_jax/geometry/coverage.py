@@ -34,7 +34,7 @@ def _along_edges(polygon: Polygon, table: Table) -> tuple[Array, Array, Array]:
     edges = np.roll(starts, 1, 0) - starts
     places = starts + edges * np.tile((np.arange(SAMPLES) + 0.5) / SAMPLES, len(polygon))
     x, y, steps = (
-        jnp.dot(polygon[:, axis], matrix.astype(polygon.dtype), precision="highest")
+        jnp.dot(polygon[:, axis], matrix.astype(jnp.result_type(polygon, 1.0)), precision="highest")
         for axis, matrix in ((0, places), (1, places), (0, edges))
     )
     return jnp.clip(x + 0.5, 0, columns - 1.001), jnp.clip(y, 0, rows - 1.001), steps
