@@ -31,6 +31,7 @@ from lomt_jax.train.augment import random_crop
 from lomt_jax.train.east import RECIPES, make_optimizer, starting_network, train_east
 from lomt_jax.train.east_targets import east_loss, make_targets
 from lomt_jax.train.imitation import Imitation, inherit
+from lomt_jax.train.patterns import with_pattern
 
 TINY = replace(RECIPES["tiny"], steps=60, checkpoint_every=20, crop=64)
 
@@ -287,3 +288,10 @@ def test_the_word_reader_learns_a_users_alphabet_and_says_what_it_left_out(lomt,
     assert weights.load(WordNet, tmp_path / "run").alphabet == "0123456789ΩЖ"
     reader = Reader.load(crop="word", weights=tmp_path / "run")
     assert reader(typeset("4072", bundled_fonts()[0]).ink[14:56, 14:-14]).texts == ["4072"]
+
+
+def test_a_pattern_is_painted_beside_the_text_and_never_on_it():
+    pixels, word = np.full((128, 160, 3), 200, np.uint8), Instance(box_corners(40, 50, 120, 80))
+    changed = np.array([with_pattern(np.random.default_rng(k), pixels, [word]) != pixels for k in range(40)])
+    assert not changed[:, 48:82, 38:122].any()
+    assert changed.any((1, 2, 3)).mean() > 0.8 and changed.mean() < 0.3

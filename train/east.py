@@ -32,10 +32,12 @@ from lomt_jax.train.east_targets import Targets, east_loss, make_targets
 from lomt_jax.train.imitation import Imitation, inherit
 from lomt_jax.train.loop import Losses, Task, Timetable, fit
 from lomt_jax.train.muon import hold_then_fall, muon
+from lomt_jax.train.patterns import with_pattern
 from lomt_jax.train.printed import render_print
 from lomt_jax.train.sources import identity_of, training_scenes
 
 PRINT_SHARE, ON_PHOTO_SHARE = 0.55, 0.35  # of the rendered crops
+PATTERNED = 0.6  # crops, for each rendered one
 _pixels_of = lru_cache(64)(Sample.pixels)  # a small data set is decoded once
 
 
@@ -137,6 +139,8 @@ class Crops:
         lines_among_words = self.has_words and dataset.unit == "line"
         if dataset.unit == "word" and rng.random() < self.recipe.rendered:
             pixels, instances = self.rendered(rng, (pixels, instances))
+        if self.recipe.rendered and rng.random() < PATTERNED * self.recipe.rendered:
+            pixels = with_pattern(rng, pixels, instances)
         return random_colours(rng, random_camera(rng, pixels)), make_targets(
             instances, crop, lines_among_words, self.recipe.gap_weight
         )
