@@ -114,14 +114,11 @@ def _is_one(whole: Look, first: Look, second: Look) -> bool:
     """Outside an address, letters that meet letters stay apart: signs often set two words that close."""
     (text, score), (before, one), (after, other) = whole.reading, first.reading, second.reading
     junction = text[len(before) - 1 : max(len(text) - len(after), len(before)) + 1]
-    is_complete = len(fold(text)) >= len(fold(before + after))
+    is_address = bool(_ADDRESS.search(text))
+    # A slash at a part's edge often reads as a letter.
+    is_complete = len(fold(text)) + is_address >= len(fold(before + after))
     is_sure = score > max(FAIRLY_SURE, one * other / 2)
-    return (
-        is_sure
-        and is_complete
-        and " " not in text
-        and (not junction.isalpha() or bool(_ADDRESS.search(text)))
-    )
+    return is_sure and is_complete and " " not in text and (is_address or not junction.isalpha())
 
 
 def _merged(
