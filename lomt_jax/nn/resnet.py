@@ -26,7 +26,7 @@ class Backbone:
 
 
 BACKBONES = {
-    # The next one with half the channels inside each block, at two thirds of its time.
+    # The next one with half the channels inside each block, for about two thirds of its time.
     "resnet18-slim": Backbone(
         "timm/resnet18.tv_in1k", (1, 2, 2, 2), (64, 128, 256, 256), pools=False, inner=(32, 64, 128, 128)
     ),
