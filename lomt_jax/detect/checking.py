@@ -22,14 +22,14 @@ from lomt_jax.nn.word_net import WordNet, fit_strip, strip_predictor
 WIDTH = 96  # of every strip, so that the network compiles once
 # A logistic model of being a word, from examples/fit_check.py.
 WEIGHTS = {
-    "constant": -12.02,
-    "score": 10.75,
-    "height": 0.42,
-    "aspect": 0.28,
-    "sureness": 1.88,
-    "letters": 0.41,
-    "other script": 0.29,
-    "empty": -0.25,
+    "constant": -7.76,
+    "score": 6.33,
+    "height": 0.1,
+    "aspect": 0.02,
+    "sureness": 1.56,
+    "letters": 0.65,
+    "other script": 0.78,
+    "empty": 0.05,
 }
 MAX_LETTERS = 5  # more say no more
 CANDIDATES = Components(min_score=0.65)
@@ -72,7 +72,7 @@ class Checked:
     """Proposals down to a low score, of which the doubtful ones must pass the check."""
 
     propose: Components = CANDIDATES
-    sure: float = 0.89  # a score that needs no check
+    sure: float = 0.86  # a score that needs no check
     threshold: float = 0.4
     line_threshold: float = 0.15  # lower, since a line that lacks one part is broken in two
     uses_boxes: ClassVar[bool] = False
