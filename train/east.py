@@ -139,6 +139,7 @@ class Crops:
         lines_among_words = self.has_words and dataset.unit == "line"
         if dataset.unit == "word" and rng.random() < self.recipe.rendered:
             pixels, instances = self.rendered(rng, (pixels, instances))
+        # A recipe that renders nothing makes no draw here, so patterns do not change its crops.
         if self.recipe.rendered and rng.random() < PATTERNED * self.recipe.rendered:
             pixels = with_pattern(rng, pixels, instances)
         return random_colours(rng, random_camera(rng, pixels)), make_targets(

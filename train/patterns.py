@@ -11,7 +11,7 @@ from lomt_jax.geometry.polygons import fill, rotation
 
 CELL = 48  # the pixels in which one shape is drawn
 SIZES = (6, 60)  # of a shape in the crop
-CLEARANCE = 15  # around the text, in pixels
+CLEARANCE = 15  # the side of the square that is kept clear around each pixel of text
 
 
 def _shape(rng: np.random.Generator) -> np.ndarray:
