@@ -25,6 +25,10 @@ def has_accelerator() -> bool:
     return jax.default_backend() != "cpu" or os.environ.get(AS_ACCELERATOR) == "1"
 
 
+def is_lone_cpu() -> bool:
+    return jax.device_count() == 1 and not has_accelerator()
+
+
 def host_threads() -> int:
     """For preparing input. On a CPU, more than two would only take cores from the network."""
     return min(os.process_cpu_count() or 2, 16) if has_accelerator() else 2

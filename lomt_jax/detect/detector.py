@@ -123,7 +123,7 @@ class Detector:
         return replace(Scene.of(picture.pixels, self.preset.size), source=picture.source)
 
     def _scenes(self, sources: Iterable[Any]) -> Iterator[list[Scene | InputError]]:
-        if jax.device_count() == 1 and not devices.has_accelerator():
+        if devices.is_lone_cpu():
             # With no batch to wait for, the network runs on the decoding threads, beside the later stages.
             ready = pictures(sources, lambda picture: self.add_maps([self._scene(picture)])[0])
             return batches(ready, BATCH_IMAGES, _pixels_held)

@@ -12,7 +12,7 @@ from lomt_jax.nn import winograd
 from lomt_jax.nn.winograd import Features
 
 # Below this many channels, Winograd's transforms cost about what its products save.
-WINOGRAD_CHANNELS = 64
+WINOGRAD_CHANNELS = 32
 
 
 class Conv(nnx.Module):

@@ -1,5 +1,6 @@
 """3×3 convolution by Winograd's F(4×4, 3×3): a quarter of the multiplications, for CPUs."""
 
+from functools import reduce
 from typing import Any
 
 import jax
@@ -12,11 +13,10 @@ Kernel = Float[Array, "3 3 inputs outputs"]
 Spread = Float[Array, "36 inputs outputs"]
 Tiles = Float[Array, "36 tiles channels"]
 
-# G and Aᵀ for the interpolation points 0, ±1, ±2 and infinity, applied to both axes at once.
+# G and Aᵀ for the interpolation points 0, ±1, ±2 and infinity.
 _G = np.array([[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]]) / 24
 _AT = np.array([[1, 1, 1, 1, 1, 0], [0, 1, -1, 2, -2, 0], [0, 1, 1, 4, 4, 0], [0, 1, -1, 8, -8, 1]])
 _KERNEL: Any = np.kron(_G, _G).astype(np.float32)
-_OUTPUT: Any = np.kron(_AT, _AT).astype(np.float32)
 
 
 def spread(kernel: Kernel) -> Spread:
@@ -46,10 +46,17 @@ def _tiles(x: Features) -> Tiles:
     return _transform_axis(_transform_axis(padded, 2), 2).reshape(36, -1, x.shape[-1])
 
 
+def _mixed(matrix: np.ndarray, parts: Array, axis: int) -> Array:
+    """The matrix times the leading axis, which moves to `axis`. XLA's own product is slow for so few rows."""
+    columns = matrix.T.reshape(len(parts), -1, *[1] * (parts.ndim - 1 - axis))
+    terms = (jnp.expand_dims(part, axis) * column.astype(np.float32) for part, column in zip(parts, columns))
+    return jax.lax.optimization_barrier(reduce(jnp.add, terms))
+
+
 def _multiply(tiles: Tiles, kernel: Spread, shape: tuple[int, ...]) -> Features:
     batch, height, width, _ = shape
-    blocks = (_OUTPUT @ (tiles @ kernel).reshape(36, -1)).reshape(4, 4, batch, height // 4, width // 4, -1)
-    return blocks.transpose(2, 3, 0, 4, 1, 5).reshape(batch, height, width, -1)
+    products = jax.lax.optimization_barrier(tiles @ kernel).reshape(6, 6, batch, height // 4, width // 4, -1)
+    return _mixed(_AT, _mixed(_AT, products, 3), 4).reshape(batch, height, width, -1)
 
 
 @jax.custom_vjp
@@ -66,8 +73,8 @@ def _backward(saved: tuple[Tiles, Kernel], gradient: Features) -> tuple[Features
     # Written out, since the input's gradient is just another convolution, with the kernel flipped.
     tiles, kernel = saved
     batch, height, width, channels = gradient.shape
-    blocks = gradient.reshape(batch, height // 4, 4, width // 4, 4, channels).transpose(2, 4, 0, 1, 3, 5)
-    products = (_OUTPUT.T @ blocks.reshape(16, -1)).reshape(36, -1, channels)
+    blocks = gradient.reshape(batch, height // 4, 4, width // 4, 4, channels).transpose(4, 2, 0, 1, 3, 5)
+    products = _mixed(_AT.T, _mixed(_AT.T, blocks, 1), 0).reshape(36, -1, channels)
     by_spread = jax.lax.optimization_barrier(tiles.transpose(0, 2, 1)) @ products
     flipped = kernel[::-1, ::-1].transpose(0, 1, 3, 2)
     return _convolve(gradient, flipped), (_KERNEL.T @ by_spread.reshape(36, -1)).reshape(kernel.shape)

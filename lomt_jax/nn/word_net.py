@@ -19,7 +19,7 @@ from lomt_jax.nn.predictor import Predictor
 HEIGHT = 32
 # A strip is stretched to the nearest of a few widths, so that there is no padding and little compiling.
 WIDTHS = (32, 64, 96, 160, 256, 512, 1024)
-COLUMNS_AT_ONCE, COLUMNS_ON_ACCELERATOR = 768, 16_384  # of all the strips in a batch
+COLUMNS_AT_ONCE, COLUMNS_ON_ACCELERATOR = 384, 16_384  # of all the strips in a batch
 NEW_SYMBOL_HANDICAP = 3.0  # in logits
 
 

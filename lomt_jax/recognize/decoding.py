@@ -22,15 +22,23 @@ NOTHING = Reading("", 0.0)
 SPACE = 0.4  # the chance at which a gap holds one; any lower, and single words come apart
 
 
+def pooled(frames: Frames, columns: Int[np.ndarray, "1+alphabet"]) -> Float[np.ndarray, "frames columns"]:
+    """Each symbol's chance added to its column. A matrix product would leave BLAS's threads spinning."""
+    width = columns.max() + 1
+    places = columns + width * np.arange(len(frames))[:, None]
+    return np.bincount(places.ravel(), frames.ravel()).reshape(-1, width)
+
+
 @cache
-def _same_but_for_case(alphabet: str) -> Float[np.ndarray, "1+alphabet 1+alphabet"]:
-    lower = np.array(["", *map(str.lower, alphabet)])
-    return (lower[:, None] == lower).astype(np.float32)
+def _caseless(alphabet: str) -> Int[np.ndarray, "1+alphabet"]:
+    """For each column, the first that holds its symbol in any case."""
+    lower = ["", *map(str.lower, alphabet)]
+    return np.array(list(map(lower.index, lower)))
 
 
 def _symbols(frames: Frames, alphabet: str) -> Int[np.ndarray, "frames"]:
     """Each frame's likeliest, whatever its case. A space has no one place, so its whole gap counts."""
-    symbols = (frames @ _same_but_for_case(alphabet)).argmax(1)
+    symbols = pooled(frames, _caseless(alphabet)).argmax(1)
     if (space := 1 + alphabet.find(" ")) and frames[:, space].sum() > SPACE:
         for before, after in pairwise(np.flatnonzero(symbols)):
             chances = frames[before + 1 : after, space]
@@ -41,12 +49,11 @@ def _symbols(frames: Frames, alphabet: str) -> Int[np.ndarray, "frames"]:
 
 def best_path(frames: Frames, alphabet: str) -> str:
     """The frames' symbols, without repeats and blanks."""
-    same, symbols = _same_but_for_case(alphabet), _symbols(frames, alphabet)
     text, start = "", 0
-    for symbol, run in groupby(same[symbols].argmax(1)):
+    for symbol, run in groupby(_symbols(frames, alphabet).tolist()):
         end = start + len(list(run))
         if symbol:
-            text += alphabet[(frames[start:end].sum(0) * same[symbol]).argmax() - 1]
+            text += alphabet[(frames[start:end].sum(0) * (_caseless(alphabet) == symbol)).argmax() - 1]
         start = end
     return _one_case(text.strip()) if text.strip() else ""
 
@@ -92,11 +99,9 @@ def chance_of(text: str, frames: Frames, alphabet: str) -> float:
     """Whatever its case. Symbols outside the alphabet are passed over."""
     if not (codes := [1 + alphabet.find(symbol) for symbol in text if symbol in alphabet]):
         return 0.0
-    same = _same_but_for_case(alphabet)
-    used, word = np.unique([0, *same[codes].argmax(1)], return_inverse=True)
-    return float(
-        word_probabilities(frames @ same[:, used] / frames.sum(1, keepdims=True).clip(1), word[None, 1:])[0]
-    )
+    columns = _caseless(alphabet)
+    chances = pooled(frames, columns) / frames.sum(1, keepdims=True).clip(1)
+    return float(word_probabilities(chances, columns[None, codes])[0])
 
 
 def best_reading(frames: Frames, alphabet: str) -> Reading:
@@ -107,6 +112,6 @@ def best_character(frames: Frames, alphabet: str) -> Reading:
     """The likeliest single letter or digit."""
     probabilities = np.r_[0, word_probabilities(frames + 1e-7, 1 + np.arange(len(alphabet))[:, None])]
     probabilities *= [False, *map(str.isalnum, alphabet)]
-    same = _same_but_for_case(alphabet)
-    cases = probabilities * same[(probabilities @ same).argmax()]
+    columns = _caseless(alphabet)
+    cases = probabilities * (columns == pooled(probabilities[None], columns).argmax())
     return Reading(alphabet[cases.argmax() - 1], min(float(cases.sum()), 1.0))

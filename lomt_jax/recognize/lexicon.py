@@ -10,7 +10,7 @@ import numpy as np
 
 from lomt_jax.data.alphabet import as_typed, fold
 from lomt_jax.errors import InputError
-from lomt_jax.recognize.decoding import NOTHING, Frames, Reading, chance_of, word_probabilities
+from lomt_jax.recognize.decoding import NOTHING, Frames, Reading, chance_of, pooled, word_probabilities
 from lomt_jax.runs.files import decode
 
 MAX_LETTERS = 256  # of a word: the widest strip has that many frames
@@ -43,7 +43,7 @@ class Lexicon:
             )
         # Punctuation counts as blank, so that "Joe's" on a sign matches JOES.
         known = ["", *symbols]
-        self._folding = np.eye(len(known))[[0, *(known.index(fold(symbol)[:1]) for symbol in alphabet)]]
+        self._columns = np.array([0, *(known.index(fold(symbol)[:1]) for symbol in alphabet)])
         points = np.array(self._folded)[:, None].view(np.uint32)
         self._codes = np.searchsorted([0, *map(ord, symbols)], points).astype(np.int32)
         self._letters = np.zeros((len(self._folded), len(known)), np.float32)  # which ones each word has
@@ -60,7 +60,7 @@ class Lexicon:
 
     def best(self, frames: Frames) -> Reading:
         """The likeliest word, or nothing if every word is longer than the frames can hold."""
-        folded = frames.astype(float) @ self._folding + 1e-7
+        folded = pooled(frames, self._columns) + 1e-7
         totals = folded.sum(1, keepdims=True)
         folded /= totals
         # Each letter of a word must turn up in some frame, and letters compete for frames, so the product

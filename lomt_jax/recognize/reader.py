@@ -3,6 +3,8 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 from typing import Any, Literal, overload
 
 import numpy as np
@@ -11,7 +13,7 @@ from lomt_jax import devices
 from lomt_jax import weights as stored
 from lomt_jax.data.images import Grey, ImageSource, to_grey
 from lomt_jax.data.pictures import Picture, only_page, pictures
-from lomt_jax.data.prefetch import batches, on_successes, raising
+from lomt_jax.data.prefetch import batches, on_successes, prefetch, raising
 from lomt_jax.detect.detector import Detector
 from lomt_jax.detect.results import Detections
 from lomt_jax.errors import InputError, choose
@@ -118,7 +120,10 @@ class Reader:
             if self.detector is None
             else self.detector.batches(sources)
         )
-        results = (result for batch in found for result in on_successes(self.with_texts, batch))
+        read = partial(on_successes, self.with_texts)
+        # Decoding is Python's work, which leaves a core free to find the next batch's words.
+        is_overlapped = self.detector is not None and devices.is_lone_cpu()
+        results = chain.from_iterable(prefetch(read, found, 1) if is_overlapped else map(read, found))
         return results if keep_going else raising(results)
 
     def with_texts(self, batch: list[Detections]) -> list[Detections]:

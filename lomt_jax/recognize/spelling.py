@@ -9,13 +9,14 @@ from functools import cached_property
 import numpy as np
 
 from lomt_jax.data.alphabet import fold
-from lomt_jax.recognize.decoding import Frames, Reading, chance_of
+from lomt_jax.recognize.decoding import Frames, Reading, chance_of, pooled
 
 SURE = 0.9  # such a reading stands, whatever it spells
 # How many times as likely a known word is as the frames alone make it. Fitted on validation crops.
 ODDS, PER_LETTER, MAX_LETTERS, COUNT_POWER = 0.3, 2.0, 8, 0.6
 ZERO_ODDS = 20  # a ring by itself is seldom the letter
 BEAM = 8
+HOPELESS = 1e-4  # a prefix with this share of the reading's chance, which no odds would make up
 FAINT = 1e-3  # a letter's chance in a frame, under which it is not tried
 # Letters alone, with at most punctuation around them. So no number, code or address is ever rewritten.
 _PLAIN_WORD = re.compile(r"(\W*)([^\W\d_]{2,})(\W*)")
@@ -40,7 +41,7 @@ class Speller:
         self._letters = ["", *sorted({symbol.lower() for symbol in alphabet if symbol.isalnum()})]
         # Punctuation counts as blank.
         columns = [self._letters.index(symbol.lower()) if symbol.isalnum() else 0 for symbol in alphabet]
-        self._folding = np.eye(len(self._letters), dtype=np.float32)[[0, *columns]]
+        self._columns = np.array([0, *columns])
 
     @cached_property
     def _lines(self) -> list[str]:
@@ -56,9 +57,9 @@ class Speller:
         count = self.count(word)
         return ODDS * PER_LETTER ** min(len(word), MAX_LETTERS) * count**COUNT_POWER if count else 1
 
-    def _likeliest(self, frames: Frames) -> dict[str, float]:
-        """Beginnings of known words with their chances, by CTC's beam search over prefixes."""
-        folded, lines = frames @ self._folding, self._lines
+    def _likeliest(self, frames: Frames, least: float = 0) -> dict[str, float]:
+        """Beginnings of known words with chances over `least`, by CTC's beam search over prefixes."""
+        folded, lines = pooled(frames, self._columns), self._lines
         tried = defaultdict(list)
         for row, column in np.argwhere(folded[:, 1:] > FAINT).tolist():
             tried[row].append((self._letters[column + 1], float(folded[row, column + 1])))
@@ -67,11 +68,14 @@ class Speller:
             grown = {prefix: [(ended + going) * blank, 0.0] for prefix, (ended, going) in beam.items()}
             for letter, chance in tried[row]:
                 for prefix, (ended, going) in beam.items():
+                    if (ended + going) * chance <= least:
+                        break  # the likeliest come first
                     repeats, longer = prefix.endswith(letter), prefix + letter
                     grown[prefix][1] += repeats * going * chance
                     if longer in grown or lines[bisect_left(lines, longer)].startswith(longer):
                         grown.setdefault(longer, [0.0, 0.0])[1] += (ended + going * (not repeats)) * chance
-            beam = dict(sorted(grown.items(), key=lambda entry: -sum(entry[1]))[:BEAM])
+            alive = (entry for entry in grown.items() if sum(entry[1]) > least)
+            beam = dict(sorted(alive, key=lambda entry: -sum(entry[1]))[:BEAM])
         return {prefix: sum(chances) for prefix, chances in beam.items()}
 
     def __call__(self, reading: Reading, frames: Frames) -> Reading:
@@ -83,7 +87,7 @@ class Speller:
         if reading.score > SURE or not self._vocabulary or not (match := _PLAIN_WORD.fullmatch(reading.text)):
             return reading
         before, seen, after = match.groups()
-        chances = self._likeliest(frames) | {seen.lower(): reading.score}
+        chances = self._likeliest(frames, HOPELESS * reading.score) | {seen.lower(): reading.score}
         weights = {word: chance * self._odds(word) for word, chance in chances.items()}
         best = max(weights, key=weights.__getitem__)
         if fold(best) == fold(seen):  # accents stay as they were seen, since a list may lack them
