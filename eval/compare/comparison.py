@@ -21,7 +21,7 @@ from lomt_jax.eval.compare.outcomes import Outcome, curves_of, summarize
 from lomt_jax.eval.compare.problem import Problem
 from lomt_jax.eval.compare.problems import load_problems
 from lomt_jax.eval.compare.store import Store
-from lomt_jax.eval.compare.trials import MEMORY, Runner, Trials, data_of, runs_at_once, unflatten
+from lomt_jax.eval.compare.trials import MEMORY, Judge, Runner, Trials, data_of, runs_at_once, unflatten
 from lomt_jax.optim.compiling import structure_of
 from lomt_jax.optim.interface import Sweep
 from lomt_jax.runs import folder
@@ -136,6 +136,7 @@ class _Bench:
     earlier: dict[str, Any]
     _runners: dict[Hashable, Runner] = field(default_factory=dict)
     _batches: dict[Hashable, int] = field(default_factory=dict)
+    _judges: dict[Hashable, Judge] = field(default_factory=dict)
     _checked: set[str] = field(default_factory=set)
 
     def run_all(
@@ -182,10 +183,15 @@ class _Bench:
         return self._batches[kind]
 
     def _runner(self, problem: Problem, method: Method) -> Runner:
-        if (key := (method.name, self._kind(problem))) not in self._runners:
+        kind = self._kind(problem)
+        if problem.judge and kind not in self._judges:
+            self._judges[kind] = Judge(problem, self._batch(problem))
+        if (key := (method.name, kind)) not in self._runners:
             settings = [optimizer for _, optimizer in method.candidates(problem, self.particles)]
             budget = 1 if method.name == "start" else self.evaluations or problem.evaluations
-            self._runners[key] = Runner(problem, settings, budget, self._batch(problem))
+            self._runners[key] = Runner(
+                problem, settings, budget, self._batch(problem), self._judges.get(kind)
+            )
         return self._runners[key]
 
     def _compile_ahead(self, problem: Problem, methods: list[Method]) -> None:

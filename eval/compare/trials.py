@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import jax
 import jax.numpy as jnp
@@ -121,28 +121,65 @@ def _varied(settings: Sequence[optim.Optimizer]) -> set[tuple]:
     return {path for path, seen in values.items() if len(seen) > 1}
 
 
+def _key_data(seed: Array, instance: Array) -> Array:
+    """The same for every method."""
+    return jax.random.key_data(jax.random.fold_in(jax.random.key(seed), instance))
+
+
+_all_key_data = jax.jit(jax.vmap(_key_data))
+
+
+def _first_row(problem: Problem, optimizer: optim.Optimizer) -> tuple:
+    key_data = jax.eval_shape(_key_data, 0, 0)
+    return (
+        jax.tree.map(np.asarray, optimizer),
+        np.zeros(key_data.shape, key_data.dtype),
+        *data_of(problem, 0)[1:],
+    )
+
+
+class Judge:
+    """A problem's exact cost of final candidates. All its methods share it, so it is compiled once."""
+
+    def __init__(self, problem: Problem, per_device: int) -> None:
+        self.cost, self.to_candidate = problem.judge, problem.region.flatten()[1]
+        self.many = devices.RowMap(
+            lambda shared, rows: jax.vmap(partial(self.one, shared))(*rows), per_device
+        )
+
+    def one(self, shared: Any, x: Array, *data: Any) -> Float[Array, ""]:
+        args = _args(shared, *data)
+        return cast(Callable, self.cost)(self.to_candidate(x), *([] if args is None else [args]))
+
+
 class Runner:
     """Compiles once for each static shape of an optimizer, for all problems that differ only in data."""
 
     def __init__(
-        self, problem: Problem, settings: Sequence[optim.Optimizer], evaluations: int, per_device: int
+        self,
+        problem: Problem,
+        settings: Sequence[optim.Optimizer],
+        evaluations: int,
+        per_device: int,
+        judge: Judge | None = None,
     ) -> None:
+        """`judge` is the problem's, where another runner has made it."""
         self.compile_seconds = 0.0
+        self._judge = judge or (Judge(problem, per_device) if problem.judge else None)
         self._programs: dict[Hashable, Program] = {}
         self._compiled: set[Hashable] = set()
         # A new function is traced anew, so an edit to anything that the cost calls takes effect.
         cost, varied = partial(problem.cost), _varied(settings)
         has_targets = problem.groups is None or len(problem.targets) > 0
 
-        def run(optimizer: optim.Optimizer, seed: Array, instance: Array, *data: Any) -> Trials:
-            args = _args(*data)
+        def run(optimizer: optim.Optimizer, key_data: Array, *data: Any) -> Trials:
             found = optim.minimize(
                 cost,
                 optimizer,
                 problem.bounds,
-                key=jax.random.fold_in(jax.random.key(seed), instance),  # the same for every method
+                key=jax.random.wrap_key_data(key_data),
                 evaluations=evaluations,
-                args=args,
+                args=_args(*data),
                 start=problem.start,
                 start_range=problem.start_range,
                 widths=problem.widths,
@@ -150,53 +187,43 @@ class Runner:
                 watch=_diversity,
                 targets=(ANY_COST, *problem.targets) if has_targets else (),
             )
-            judged = (
-                problem.judge(found.x, *([] if args is None else [args])) if problem.judge else found.value
-            )
             (spent, values, info, spread), ledger = found.history, found.state.ledger
             curves = {"evaluations": spent, "cost": values, "diversity": spread, **_diagnostics(info)}
             hits, costs = jnp.full((2, 1), jnp.nan)
             if ledger.hit_values is not None:
                 hits, costs = found.hits, ledger.hit_values
-            return Trials(ledger.x, judged, found.value, hits[1:], costs[1:], costs[0], curves)
+            return Trials(ledger.x, found.value, found.value, hits[1:], costs[1:], costs[0], curves)
 
         def run_all(shared: Any, rows: tuple) -> Trials:
             # What all runs share stays unbatched. Otherwise a branch on it, such as hybrid's, runs both ways.
             leaves, structure = jax.tree.flatten_with_path(rows[0])
             values = [leaf if path in varied else leaf[0] for path, leaf in leaves]
 
-            def one(values: list, seed: Array, instance: Array, *data: Any) -> Trials:
-                return run(jax.tree.unflatten(structure, values), seed, instance, shared, *data)
+            def one(values: list, key_data: Array, *data: Any) -> Trials:
+                return run(jax.tree.unflatten(structure, values), key_data, shared, *data)
 
             axes = [0 if path in varied else None for path, _ in leaves]
-            return jax.vmap(one, (axes, 0, 0, 0, 0))(values, *rows[1:])
+            return jax.vmap(one, (axes, 0, 0, 0))(values, *rows[1:])
 
         self._run, self._map = run, devices.RowMap(run_all, per_device)
 
     def program(self, problem: Problem, optimizer: optim.Optimizer) -> Program:
         """Of one run, so it depends on neither the batch nor the devices."""
-        if (structure := structure_of(optimizer)) not in self._programs:
-            shared, (first, seed, instance, *data) = (
-                data_of(problem, 0)[0],
-                self._row(problem, optimizer, 0, 0),
-            )
-            self._programs[structure] = program_of(
-                lambda call: self._run(*call.tree), Exact((first, seed, instance, shared, *data))
-            )
-        return self._programs[structure]
 
-    def _row(self, problem: Problem, optimizer: optim.Optimizer, seed: int, instance: int) -> tuple:
-        return (
-            jax.tree.map(np.asarray, optimizer),
-            np.int32(seed),
-            np.int32(instance),
-            *data_of(problem, seed, instance)[1:],
-        )
+        def whole(call: Exact) -> Trials:
+            (optimizer, _, *own), shared, seed = call.tree
+            found = self._run(optimizer, _key_data(seed, seed), shared, *own)
+            return found._replace(cost=self._judge.one(shared, found.x, *own)) if self._judge else found
+
+        if (structure := structure_of(optimizer)) not in self._programs:
+            call = Exact((_first_row(problem, optimizer), data_of(problem, 0)[0], np.int32(0)))
+            self._programs[structure] = program_of(whole, call)
+        return self._programs[structure]
 
     def compile(self, problem: Problem, optimizer: optim.Optimizer) -> None:
         if (structure := structure_of(optimizer)) not in self._compiled:
             began, shared = time.perf_counter(), devices.replicate(data_of(problem, 0)[0])
-            self._map.compile(shared, devices.stack([self._row(problem, optimizer, 0, 0)]))
+            self._map.compile(shared, devices.stack([_first_row(problem, optimizer)]))
             self.compile_seconds += time.perf_counter() - began
             self._compiled.add(structure)
 
@@ -217,31 +244,30 @@ class Runner:
             devices.replicate(data_of(problem, 0)[0]),
             None if problem.groups is None else problem.args,
         )
-        by_run = devices.stack(
+        optimizers, seeds, seeded = devices.stack(
             [(optimizer, np.int32(seed), data_of(problem, seed)[2]) for optimizer, seed in runs]
         )
-        shape, block = (len(runs), problem.instances), self._map.size
-        count = shape[0] * shape[1]
+        run, instance = np.indices(shape := (len(runs), problem.instances), np.int32).reshape(2, -1)
+        # Made here, since each method's program would otherwise compile the generator again.
+        key_data = np.asarray(_all_key_data(seeds[run], instance))
+        blocks = [slice(first, first + self._map.size) for first in range(0, len(run), self._map.size)]
+
+        def data(block: slice) -> tuple:
+            return jax.tree.map(itemgetter(instance[block]), own), jax.tree.map(
+                itemgetter(run[block]), seeded
+            )
 
         @jax.enable_x64(jax.config.jax_enable_x64)  # a new thread does not inherit it
-        def run_block(first: int) -> Trials:
-            run, instance = np.unravel_index(np.arange(first, min(first + block, count)), shape)
-            optimizers, seeds, seeded = jax.tree.map(itemgetter(run), by_run)
-            rows = (
-                optimizers,
-                seeds,
-                instance.astype(np.int32),
-                jax.tree.map(itemgetter(instance), own),
-                seeded,
-            )
-            return self._map(shared, rows)
+        def run_block(block: slice) -> Trials:
+            settings = jax.tree.map(itemgetter(run[block]), optimizers)
+            return self._map(shared, (settings, key_data[block], *data(block)))
 
         # A call of small operations keeps only one core busy. Several devices need their calls in order.
         threads = THREADS if jax.device_count() == 1 and not isinstance(problem.cost, OnHost) else 1
         began = time.perf_counter()
-        parts = list(prefetch(run_block, range(0, count, block), threads))
+        parts = list(prefetch(run_block, blocks, threads))
         seconds = time.perf_counter() - began
-        found = jax.tree.map(
-            lambda *blocks: np.concatenate(blocks).reshape(*shape, *blocks[0].shape[1:]), *parts
-        )
-        return found, seconds / (count + -count % self._map.size)
+        if judge := self._judge:
+            parts = [p._replace(cost=judge.many(shared, (p.x, *data(b)))) for p, b in zip(parts, blocks)]
+        found = jax.tree.map(lambda *each: np.concatenate(each).reshape(*shape, *each[0].shape[1:]), *parts)
+        return found, seconds / (len(blocks) * self._map.size)
