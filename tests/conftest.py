@@ -1,16 +1,25 @@
+import gc
 import os
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+import quick
 
 from lomt_jax import runtime
-from lomt_jax.cli import main
+from lomt_jax.cli import YOUNG_OBJECTS, main
 from lomt_jax.data.synthetic import write_dataset
+from lomt_jax.nn import layers
 
 ROOT = Path(__file__).parent.parent
-if not os.environ.get("LOMT_DATA"):  # without real data, compiling outweighs running
-    os.environ["XLA_FLAGS"] = f"--xla_backend_optimization_level=0 {os.environ.get('XLA_FLAGS', '')}"
+
+
+def pytest_configure(config):
+    """Each worker gets its own cores, or XLA's and BLAS's idle threads would spin on the others'."""
+    gc.set_threshold(YOUNG_OBJECTS)
+    if (worker := getattr(config, "workerinput", None)) and hasattr(os, "sched_setaffinity"):
+        cores, number = sorted(os.sched_getaffinity(0)), int(worker["workerid"].removeprefix("gw"))
+        os.sched_setaffinity(0, cores[number :: worker["workercount"]] or cores)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -52,6 +61,11 @@ def detector():
     from lomt_jax import Detector
 
     return Detector.load()
+
+
+@pytest.fixture
+def with_winograd(monkeypatch):
+    monkeypatch.setattr(layers, "WINOGRAD_CHANNELS", quick.WINOGRAD_CHANNELS)
 
 
 @pytest.fixture

@@ -1,13 +1,18 @@
 """Trains, evaluates and compares on whatever devices there are. Run by test_devices.py."""
 
+import gc
 import json
 import sys
 from dataclasses import replace
 from pathlib import Path
 
+import quick  # noqa: F401
+
 from lomt_jax import runtime
+from lomt_jax.cli import YOUNG_OBJECTS
 
 scenes, out = Path(sys.argv[1]), Path(sys.argv[2])
+gc.set_threshold(YOUNG_OBJECTS)
 runtime.speed_up()
 if len(sys.argv) > 3:
     runtime.join(sys.argv[3], 2, int(sys.argv[4]))

@@ -60,11 +60,12 @@ def test_results_equal_one_devices(on_one_device, scenes, tmp_path, devices, pro
 
 
 def test_a_cpu_that_takes_an_accelerators_branches_gives_the_same_results(lomt):
-    ran = lomt("check", "--images", 2)
+    ran = lomt("check", "--images", 2, "--cold")
     assert ran.status == 0 and ran.out.count("| ok") == 8, ran.out + ran.err
 
 
-def test_an_accelerator_gets_large_batches_across_images_and_no_winograd(monkeypatch):
+def test_an_accelerator_gets_large_batches_across_images_and_no_winograd(monkeypatch, with_winograd):
+    assert Conv(64, 64, 3, rngs=nnx.Rngs(0)).uses_winograd()
     monkeypatch.setenv(AS_ACCELERATOR, "1")
     assert not Conv(64, 64, 3, rngs=nnx.Rngs(0)).uses_winograd()
     calls = []

@@ -69,7 +69,7 @@ def test_every_weight_of_an_east_with_bottlenecks_moves_its_output(monkeypatch):
     assert all(0 < np.abs(leaf).max() < np.inf for leaf in jax.tree.leaves(gradients))
 
 
-def test_a_predictor_equals_the_plain_network_on_inputs_of_mixed_shapes(stored):
+def test_a_predictor_equals_the_plain_network_on_inputs_of_mixed_shapes(stored, with_winograd):
     network = weights.load(WordNet, stored / "words-1.safetensors")
     assert network.alphabet.endswith("xyz'-.,&:/!?") and len(network.alphabet) == 71  # format 1 stored none
     strips = [

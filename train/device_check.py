@@ -21,7 +21,7 @@ from lomt_jax.detect.detector import Detector
 from lomt_jax.detect.shape_costs import exact_overlap, overlap
 from lomt_jax.detect.shape_fit import SWARM, fit_shapes
 from lomt_jax.errors import InputError
-from lomt_jax.eval.bench.timing import warm
+from lomt_jax.eval.bench.timing import once, warm
 from lomt_jax.eval.protocols import spotting, tiou, total
 from lomt_jax.recognize.char_net import CharNet
 from lomt_jax.recognize.char_problem import ClassifierError, Examples
@@ -114,24 +114,26 @@ def _workloads(folder: Path) -> Iterator[tuple[str, float, Work]]:
     yield f"{TRAINING_STEPS} steps of training, with their set-up: loss", 0.02, training
 
 
-def _measured(folder: Path, **environment: str) -> dict[str, Any]:
-    command = [sys.executable, "-m", __name__, str(folder)]
+def _measured(folder: Path, cold: bool, **environment: str) -> dict[str, Any]:
+    command = [sys.executable, "-m", __name__, str(folder), *["--cold"] * cold]
     ran = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
     if ran.returncode:
         raise InputError(f"the check failed to run: {ran.stderr.strip()}")
     return json.loads(ran.stdout.splitlines()[-1])
 
 
-def check_device(images: int = 16) -> tuple[str, list[Check]]:
+def check_device(images: int = 16, cold: bool = False) -> tuple[str, list[Check]]:
     """The second device's name, and the checks. Without an accelerator, the CPU takes its branches."""
     with tempfile.TemporaryDirectory() as folder:
         write_dataset(Path(folder), images, width=704, height=512)
         messages.print("running on the CPU")
         first = _measured(
-            Path(folder), JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="1", **{devices.AS_ACCELERATOR: "0"}
+            Path(folder), cold, JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="1", **{devices.AS_ACCELERATOR: "0"}
         )
         messages.print("running as on an accelerator")
-        second = _measured(Path(folder), CUDA_VISIBLE_DEVICES=_first_gpu(), **{devices.AS_ACCELERATOR: "1"})
+        second = _measured(
+            Path(folder), cold, CUDA_VISIBLE_DEVICES=_first_gpu(), **{devices.AS_ACCELERATOR: "1"}
+        )
     checks = []
     for name, (tolerance, seconds, values) in first["work"].items():
         _, other_seconds, others = second["work"][name]
@@ -145,14 +147,14 @@ def _first_gpu() -> str:
     return os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0]
 
 
-def _measure(folder: Path) -> None:
+def _measure(folder: Path, cold: bool) -> None:
     runtime.speed_up()
     found = {}
     for name, tolerance, work in _workloads(folder):
-        seconds, result = warm(work, repeats=1)
+        seconds, result = once(work) if cold else warm(work, repeats=1)
         found[name] = tolerance, seconds, np.ravel(result).tolist()
     print(json.dumps({"device": jax.devices()[0].device_kind, "work": found}))
 
 
 if __name__ == "__main__":
-    _measure(Path(sys.argv[1]))
+    _measure(Path(sys.argv[1]), "--cold" in sys.argv)

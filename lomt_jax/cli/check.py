@@ -3,13 +3,18 @@ from typing import Annotated
 from typer import Exit, Option
 
 
-def check(images: Annotated[int, Option(min=2, help="Rendered scenes to work on.")] = 16) -> None:
+def check(
+    images: Annotated[int, Option(min=2, help="Rendered scenes to work on.")] = 16,
+    cold: Annotated[
+        bool, Option("--cold", help="Run everything once, so that the times include compiling.")
+    ] = False,
+) -> None:
     """Check a GPU's results against the CPU's, and time both. Needs no data."""
     from lomt_jax.eval.bench.timing import duration
     from lomt_jax.runs.console import messages, print_table
     from lomt_jax.train.device_check import check_device
 
-    device, checks = check_device(images)
+    device, checks = check_device(images, cold)
     if device == "cpu":
         messages.print(
             "JAX sees no accelerator, so the CPU ran an accelerator's branches; the cuda extra adds one"
