@@ -31,8 +31,9 @@ def _stages(detector: Detector, scene: Scene) -> Iterator[tuple[str, Found]]:
     def finished(outlines: np.ndarray, **changes: object) -> np.ndarray:
         return detector.with_preset(**changes).finish(scene, proposals, outlines).polygons
 
-    yield "rectangles (EAST alone)", [proposal.box() * scene.to_original for proposal in proposals]
-    yield "traced contour", [proposal.contour() * scene.to_original for proposal in proposals]
+    passed = [proposal for proposal in proposals if not proposal.is_doubtful]
+    yield "rectangles (EAST alone)", [proposal.box() * scene.to_original for proposal in passed]
+    yield "traced contour", [proposal.contour() * scene.to_original for proposal in passed]
     yield (
         "starting ribbon",
         finished(detector.with_preset(optimizer=None).fit(patches), merge_words=None, merge_lines=None),

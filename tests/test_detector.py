@@ -133,8 +133,9 @@ def test_a_doubtful_proposal_stays_only_if_it_reads_as_text(detector):
     scene = Scene(canvas, canvas, Maps(score, cv2.dilate(score, np.ones((11, 11))) / 0.75))
     assert len(Checked().propose(scene)) == 3
     assert [round(proposal.box()[:, 1].mean(), -2) for proposal in Checked()(scene)] == [100, 200]
-    picky = detector.with_preset(propose=Checked(threshold=1))
-    assert [len(replace(picky, lines=lines).proposals(scene)) for lines in (False, True)] == [0, 2]
+    by_lines = replace(detector, lines=True)
+    assert [proposal.is_doubtful for proposal in by_lines.proposals(scene)] == [False, False, True]
+    assert [len(d.detect([scene])[0]) for d in (by_lines, by_lines.with_preset(merge_lines=None))] == [2, 2]
 
 
 def test_the_accurate_preset_averages_the_maps_of_several_sizes(detector, sign):

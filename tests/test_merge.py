@@ -31,6 +31,16 @@ def test_any_detectors_polygons_merge_along_a_line_but_not_across(angle):
     assert shapely.Polygon(outlines[0]).area == pytest.approx(220 * 20, 0.2)
 
 
+@pytest.mark.parametrize(
+    ("doubtful", "widths"),
+    [([], [150, 90]), ([0], [150, 90]), ([1, 2], [150]), ([0, 1], [90]), ([0, 1, 2], [])],
+)
+def test_a_doubtful_part_stays_only_in_a_line_with_a_surer_one(doubtful, widths):
+    outlines, scores = merge([FIRST, SECOND, BELOW], np.ones(3), LINES, doubtful=doubtful)
+    assert np.ptp(outlines[..., 0], axis=1).tolist() == pytest.approx(widths, abs=8)
+    assert len(scores) == len(widths)
+
+
 def test_merging_never_loses_area_even_with_a_reckless_judge():
     rng, merges = np.random.default_rng(0), 0
 

@@ -74,16 +74,15 @@ class Checked:
     propose: Components = CANDIDATES
     sure: float = 0.86  # a score that needs no check
     threshold: float = 0.4
-    line_threshold: float = 0.15  # lower, since a line that lacks one part is broken in two
     uses_boxes: ClassVar[bool] = False
 
-    @property
-    def for_lines(self) -> Checked:
-        return replace(self, threshold=self.line_threshold)
-
     def __call__(self, scene: Scene) -> list[Proposal]:
+        return [proposal for proposal in self.marked(scene) if not proposal.is_doubtful]
+
+    def marked(self, scene: Scene) -> list[Proposal]:
+        """Those that fail too, since a line that lacks one part is broken in two."""
         proposals = self.propose(scene)
-        doubtful = [proposal for proposal in proposals if proposal.score < self.sure]
-        chances = 1 / (1 + np.exp(-evidence(scene, doubtful) @ list(WEIGHTS.values())))
-        failed = {proposal for proposal, chance in zip(doubtful, chances) if chance < self.threshold}
-        return [proposal for proposal in proposals if proposal not in failed]
+        unsure = [proposal for proposal in proposals if proposal.score < self.sure]
+        chances = 1 / (1 + np.exp(-evidence(scene, unsure) @ list(WEIGHTS.values())))
+        failed = {proposal for proposal, chance in zip(unsure, chances) if chance < self.threshold}
+        return [replace(proposal, is_doubtful=proposal in failed) for proposal in proposals]

@@ -15,6 +15,7 @@ from lomt_jax import devices, optim
 from lomt_jax.data.images import ImageSource, Pixels
 from lomt_jax.data.pictures import Picture, only_page, pictures
 from lomt_jax.data.prefetch import batches, on_successes, raising
+from lomt_jax.detect.checking import Checked
 from lomt_jax.detect.east.closer_look import look_closer
 from lomt_jax.detect.east.maps import MapMaker
 from lomt_jax.detect.east.network import East, MakeBackbone, load_east
@@ -142,7 +143,7 @@ class Detector:
 
     def proposals(self, scene: Scene) -> list[Proposal]:
         propose = self.preset.propose
-        return (getattr(propose, "for_lines", propose) if self.lines else propose)(scene)
+        return propose.marked(scene) if self.lines and isinstance(propose, Checked) else propose(scene)
 
     def patches(self, scene: Scene, proposals: list[Proposal]) -> list[Patch]:
         return [self._patch(scene, proposal) for proposal in proposals]
@@ -158,8 +159,11 @@ class Detector:
     def finish(self, scene: Scene, proposals: list[Proposal], outlines: Outlines) -> Detections:
         polygons, scores = outlines * scene.to_original, np.array([proposal.score for proposal in proposals])
         rule = self.preset.merge_lines if self.lines else self.preset.merge_words
-        if rule is not None:
-            polygons, scores = merge(polygons, scores, rule)
+        doubtful = np.array([proposal.is_doubtful for proposal in proposals], bool)
+        if rule is None:
+            polygons, scores = polygons[~doubtful], scores[~doubtful]
+        else:
+            polygons, scores = merge(polygons, scores, rule, doubtful=np.flatnonzero(doubtful).tolist())
         polygons = all_standing(polygons)
         order = reading_order(polygons)
         return Detections(

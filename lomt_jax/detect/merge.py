@@ -1,7 +1,7 @@
 """Merge the parts of one instance, from any detector, with ICMN."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import chain
@@ -101,15 +101,17 @@ def merge(
     scores: Sequence[float] | np.ndarray,
     rule: MergeRule,
     judge: Judge | None = None,
+    doubtful: Iterable[int] = (),
 ) -> tuple[Float[np.ndarray, "instances 14 2"], Float[np.ndarray, "instances"]]:
     """Merge until nothing merges, the surest pairs first. A merged outline holds both its parts whole.
 
     Polygons may have any vertices. All come back with 14, and a merged score is the mean by area.
+    An instance is left out if the places of all its parts are among the `doubtful`.
     """
     judge = judge or rule.judge()
     shapes, scores = list(to_shapes(polygons)), list(scores)
     outlines: dict[int, Outline] = {}  # made only for those that have a neighbour, and replaced as they merge
-    changed, merged = set(range(len(shapes))), set()
+    changed, merged, dropped = set(range(len(shapes))), set(), set(doubtful)
     while gated := [p for p in neighbours(np.array(shapes, object), rule) if changed.intersection(p)]:
         outlines |= {k: to_outline(polygons[k]) for k in set(chain(*gated)) - outlines.keys()}
         pairs = [Pair.of(outlines[i], outlines[j]) for i, j in gated]
@@ -126,8 +128,10 @@ def merge(
                 # The next merge holds the original parts, so that slack does not pile up.
                 outlines[i], shapes[i], shapes[j] = whole, both, None
                 merged.add(i)
+                if j not in dropped:
+                    dropped.discard(i)
                 changed |= {i, j}
-    kept = [index for index, shape in enumerate(shapes) if shape is not None]
+    kept = [index for index, shape in enumerate(shapes) if shape is not None and index not in dropped]
     results = [outlines[k] if k in merged else _as_outline(polygons[k], shapes[k]) for k in kept]
     return np.reshape(results, (-1, VERTICES, 2)), np.array(scores, float)[kept]
 

@@ -21,6 +21,7 @@ class Proposal:
     origin: Float[np.ndarray, "2"]  # of that window
     quadrilateral: Float[np.ndarray, "4 2"] | None = None  # where the proposal came as a box
     stride: int = 1  # the scene's pixels along one of the map's
+    is_doubtful: bool = False  # then it counts only as a part of a line that has a surer one
 
     @classmethod
     def in_window(
