@@ -109,6 +109,23 @@ def test_a_memory_bound_changes_the_chunks_but_not_the_results():
     assert len(set(small)) == 9
 
 
+def test_each_run_has_its_own_key_and_is_judged_on_its_own_instance_and_seed():
+    def cost(x, data):
+        return ((x - data[0] - data[1]) ** 2).sum()
+
+    def judge(x, data):
+        return abs(x - data[0] - data[1]).sum()
+
+    centres, box, swarm = np.arange(3.0), optim.Box(np.zeros(2), 9), optim.random_search(5)
+    problem = Problem("own", cost, box, centres, groups=np.arange(3), judge=judge, args_of_seed=np.float32)
+    for seed, (trials, _) in zip((4, 1), Runner(problem, [swarm], 10, 4)(problem, [(swarm, 4), (swarm, 1)])):
+        for instance, centre in enumerate(centres):
+            key, data = jax.random.fold_in(jax.random.key(seed), instance), (centre, np.float32(seed))
+            x = optim.minimize(cost, swarm, box, key=key, evaluations=10, args=data).x
+            np.testing.assert_allclose(trials.x[instance], x, 1e-5)
+            assert trials.cost[instance] == pytest.approx(judge(x, data), 1e-4)
+
+
 def test_a_batch_of_hybrids_evaluates_only_what_it_counts():
     seen = []
 

@@ -340,6 +340,28 @@ def test_the_spellers_search_finds_the_chances_of_the_full_sum(monkeypatch):
     np.testing.assert_allclose([found[word] for word in words], word_probabilities(frames, codes), 1e-4)
 
 
+def test_hopeless_prefixes_change_no_reading_and_hardly_a_score(monkeypatch):
+    rng = np.random.default_rng(0)
+    speller = Speller(extended("", ["".join(word) for word in product("abc", repeat=3)][::2]), "abc")
+    strips = [rng.dirichlet(np.full(4, 0.2), 6) for _ in range(100)]
+    seen = [best_reading(frames, "abc") for frames in strips]
+    texts, scores = zip(*map(speller, seen, strips))
+    monkeypatch.setattr(spelling, "HOPELESS", 0)
+    all_texts, all_scores = zip(*map(speller, seen, strips))
+    assert texts == all_texts != tuple(reading.text for reading in seen)
+    np.testing.assert_allclose(scores, all_scores, atol=0.005)
+
+
+def test_a_stream_of_several_batches_keeps_its_order_and_its_errors(monkeypatch, tmp_path):
+    monkeypatch.setattr("lomt_jax.detect.detector.BATCH_IMAGES", 2)
+    words, sources = ["Garden", "Window", None, "Market", "Letter"], []
+    for word in words:
+        draw_text(canvas := np.full((480, 704, 3), 235, np.uint8), word or "x", Arc((350, 240), 60))
+        sources.append(canvas if word else tmp_path / "absent.png")
+    results = Reader.load().stream(iter(sources), keep_going=True)
+    assert [None if isinstance(found, InputError) else found.texts[0] for found in results] == words
+
+
 def test_crops_of_words_and_characters():
     words = ["Go", "Coffee", "Telecommunications"]
     assert [found.texts[0] for found in Reader.load(crop="word")(list(map(crop_of, words)))] == words
