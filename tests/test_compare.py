@@ -123,7 +123,7 @@ def test_each_run_has_its_own_key_and_is_judged_on_its_own_instance_and_seed():
             key, data = jax.random.fold_in(jax.random.key(seed), instance), (centre, np.float32(seed))
             x = optim.minimize(cost, swarm, box, key=key, evaluations=10, args=data).x
             np.testing.assert_allclose(trials.x[instance], x, 1e-5)
-            assert trials.cost[instance] == pytest.approx(judge(x, data), 1e-4)
+            assert trials.cost[instance] == pytest.approx(float(judge(x, data)), 1e-4)
 
 
 def test_a_batch_of_hybrids_evaluates_only_what_it_counts():

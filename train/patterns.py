@@ -41,7 +41,9 @@ def _slats(rng: np.random.Generator) -> np.ndarray:
     across = np.linspace(1, rng.uniform(0.3, 1), period) * (
         np.arange(period) < rng.uniform(0.25, 0.75) * period
     )
-    bars = np.tile((255 * across).astype(np.uint8), (int(CELL * rng.uniform(0.7, 3)), rng.integers(6, 20)))
+    bars = np.tile(
+        (255 * across).astype(np.uint8), [int(CELL * rng.uniform(0.7, 3)), int(rng.integers(6, 20))]
+    )
     panel = np.pad(bars if rng.random() < 0.5 else bars.T, rng.integers(2, CELL // 2))
     return np.tile(panel, (rng.integers(1, 3), rng.integers(1, 5)))
 
