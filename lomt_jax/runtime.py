@@ -11,13 +11,7 @@ from jax.experimental import multihost_utils
 
 from lomt_jax.runs.console import messages, results
 
-# glibc's settings, by their numbers in malloc.h.
-_KEEP_FREED = {
-    -1: 2**31 - 1,  # M_TRIM_THRESHOLD
-    -2: 2**26,  # M_TOP_PAD: a whole heap of a thread's arena, or an empty one is given back all the same
-    -4: 0,  # M_MMAP_MAX
-    -8: 8,  # M_ARENA_MAX: each keeps its peak, but with one, compiling threads wait on its lock
-}
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # from glibc's malloc.h
 
 
 def cache_folder() -> Path:
@@ -44,8 +38,9 @@ def speed_up() -> None:
 def keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
         # XLA allocates its scratch space on every call. By default glibc hands blocks that large
-        # back to the kernel, and each call then pays for the page faults again.
-        for option, value in _KEEP_FREED.items():
+        # back to the kernel, and each call then pays for the page faults again. A second arena
+        # would let threads compile a quarter faster, but it always hands back blocks over 64 MB.
+        for option, value in ((_M_ARENA_MAX, 1), (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, 2**31 - 1)):
             ctypes.CDLL(None).mallopt(option, value)
 
 
