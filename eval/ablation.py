@@ -4,8 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-import numpy as np
-
 from lomt_jax.data.labels import Dataset, Sample
 from lomt_jax.detect.detector import Detector
 from lomt_jax.detect.east.boxes import RotatedBoxes
@@ -24,22 +22,19 @@ def standard_presets() -> dict[str, Preset]:
 
 
 def _stages(detector: Detector, scene: Scene) -> Iterator[tuple[str, Found]]:
-    preset, proposals = detector.preset, detector.proposals(scene)
-    patches = detector.patches(scene, proposals)
+    parts = detector.parts(scene)
+    patches = detector.patches(scene, parts)
     fitted = detector.fit(patches)
+    passed = [index for index, part in enumerate(parts) if not part.is_doubtful]
+    proposals = [parts[index] for index in passed]
+    unmerged = detector.with_preset(optimizer=None, merge_words=None, merge_lines=None)
+    merging = detector.with_preset(merge_words=detector.preset.merge_words or WORDS)
 
-    def finished(outlines: np.ndarray, **changes: object) -> np.ndarray:
-        return detector.with_preset(**changes).finish(scene, proposals, outlines).polygons
-
-    passed = [proposal for proposal in proposals if not proposal.is_doubtful]
-    yield "rectangles (EAST alone)", [proposal.box() * scene.to_original for proposal in passed]
-    yield "traced contour", [proposal.contour() * scene.to_original for proposal in passed]
-    yield (
-        "starting ribbon",
-        finished(detector.with_preset(optimizer=None).fit(patches), merge_words=None, merge_lines=None),
-    )
-    yield "+ swarm", finished(fitted, merge_words=None, merge_lines=None)
-    yield "+ ICMN", finished(fitted, merge_words=preset.merge_words or WORDS)
+    yield "rectangles (EAST alone)", [proposal.box() * scene.to_original for proposal in proposals]
+    yield "traced contour", [proposal.contour() * scene.to_original for proposal in proposals]
+    yield "starting ribbon", unmerged.finish(scene, proposals, unmerged.fit(patches)[passed]).polygons
+    yield "+ swarm", unmerged.finish(scene, proposals, fitted[passed]).polygons
+    yield "+ ICMN", merging.finish(scene, parts, fitted).polygons
 
 
 class Ablation:

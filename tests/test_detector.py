@@ -134,7 +134,9 @@ def test_a_doubtful_proposal_stays_only_if_it_reads_as_text(detector):
     assert len(Checked().propose(scene)) == 3
     assert [round(proposal.box()[:, 1].mean(), -2) for proposal in Checked()(scene)] == [100, 200]
     by_lines = replace(detector, lines=True)
-    assert [proposal.is_doubtful for proposal in by_lines.proposals(scene)] == [False, False, True]
+    assert [proposal.is_doubtful for proposal in by_lines.parts(scene)] == [False, False, True]
+    assert len(by_lines.proposals(scene)) == 2
+    assert [len(Checked(threshold=threshold)(scene)) for threshold in (0, 1)] == [3, 0]
     assert [len(d.detect([scene])[0]) for d in (by_lines, by_lines.with_preset(merge_lines=None))] == [2, 2]
 
 

@@ -77,9 +77,9 @@ class Checked:
     uses_boxes: ClassVar[bool] = False
 
     def __call__(self, scene: Scene) -> list[Proposal]:
-        return [proposal for proposal in self.marked(scene) if not proposal.is_doubtful]
+        return [proposal for proposal in self.with_doubtful(scene) if not proposal.is_doubtful]
 
-    def marked(self, scene: Scene) -> list[Proposal]:
+    def with_doubtful(self, scene: Scene) -> list[Proposal]:
         """Those that fail too, since a line that lacks one part is broken in two."""
         proposals = self.propose(scene)
         unsure = [proposal for proposal in proposals if proposal.score < self.sure]

@@ -1,7 +1,7 @@
 """The pipeline: maps, proposals, starting ribbons, the shape fit, and merging."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice
@@ -15,7 +15,6 @@ from lomt_jax import devices, optim
 from lomt_jax.data.images import ImageSource, Pixels
 from lomt_jax.data.pictures import Picture, only_page, pictures
 from lomt_jax.data.prefetch import batches, on_successes, raising
-from lomt_jax.detect.checking import Checked
 from lomt_jax.detect.east.closer_look import look_closer
 from lomt_jax.detect.east.maps import MapMaker
 from lomt_jax.detect.east.network import East, MakeBackbone, load_east
@@ -34,6 +33,7 @@ from lomt_jax.geometry.ribbon import VERTICES
 from lomt_jax.geometry.types import Outlines
 
 BATCH_IMAGES, BATCH_IMAGES_ON_ACCELERATOR = 16, 32
+Proposed = tuple[Scene, list[Proposal]]
 
 
 @dataclass(eq=False)
@@ -114,36 +114,49 @@ class Detector:
         return results if keep_going else raising(results)
 
     def batches(self, sources: Iterable[Any]) -> Iterator[list[Detections | InputError]]:
-        return (on_successes(self.detect, scenes) for scenes in self._scenes(sources))
+        return (on_successes(self._outlined, batch) for batch in self._mapped(sources, self.parts))
 
     def scenes(self, sources: Iterable[Any]) -> Iterator[list[Scene]]:
         """Batches of scaled images with their maps."""
-        return (list(raising(scenes)) for scenes in self._scenes(sources))
+        return ([scene for scene, _ in raising(batch)] for batch in self._mapped(sources, lambda _: []))
 
     def _scene(self, picture: Picture) -> Scene:
         return replace(Scene.of(picture.pixels, self.preset.size), source=picture.source)
 
-    def _scenes(self, sources: Iterable[Any]) -> Iterator[list[Scene | InputError]]:
+    def _mapped(
+        self, sources: Iterable[Any], propose: Callable[[Scene], list[Proposal]]
+    ) -> Iterator[list[Proposed | InputError]]:
+        def proposed(scenes: list[Scene]) -> list[Proposed]:
+            return [(scene, propose(scene)) for scene in self.add_maps(scenes)]
+
         if devices.is_lone_cpu():
-            # With no batch to wait for, the network runs on the decoding threads, beside the later stages.
-            ready = pictures(sources, lambda picture: self.add_maps([self._scene(picture)])[0])
-            return batches(ready, BATCH_IMAGES, _pixels_held)
+            # With no batch to wait for, each image's own work runs on the thread that decodes it.
+            ready = pictures(sources, lambda picture: proposed([self._scene(picture)])[0])
+            return batches(ready, BATCH_IMAGES, lambda pair: _pixels_held(pair[0]))
         most = BATCH_IMAGES_ON_ACCELERATOR if devices.has_accelerator() else BATCH_IMAGES
         scaled = batches(
             pictures(sources, self._scene, devices.host_threads()), most * jax.device_count(), _pixels_held
         )
-        return (on_successes(self.add_maps, scenes) for scenes in scaled)
+        return (on_successes(proposed, scenes) for scenes in scaled)
 
     def detect(self, scenes: list[Scene]) -> list[Detections]:
-        proposals = list(map(self.proposals, scenes))
-        patches = (self._patch(scene, one) for scene, found in zip(scenes, proposals) for one in found)
-        fitted = iter(self.fit(patches))
-        outlines = [np.reshape(list(islice(fitted, len(found))), (-1, VERTICES, 2)) for found in proposals]
-        return list(map(self.finish, scenes, proposals, outlines))
+        return self._outlined([(scene, self.parts(scene)) for scene in scenes])
+
+    def _outlined(self, batch: list[Proposed]) -> list[Detections]:
+        fitted = iter(self.fit(self._patch(scene, one) for scene, found in batch for one in found))
+        return [
+            self.finish(scene, found, np.reshape(list(islice(fitted, len(found))), (-1, VERTICES, 2)))
+            for scene, found in batch
+        ]
 
     def proposals(self, scene: Scene) -> list[Proposal]:
+        return self.preset.propose(scene)
+
+    def parts(self, scene: Scene) -> list[Proposal]:
+        """The proposals and, where lines are merged, the doubtful ones that the stage can offer too."""
         propose = self.preset.propose
-        return propose.marked(scene) if self.lines and isinstance(propose, Checked) else propose(scene)
+        merges_lines = self.lines and self.preset.merge_lines
+        return (getattr(propose, "with_doubtful", propose) if merges_lines else propose)(scene)
 
     def patches(self, scene: Scene, proposals: list[Proposal]) -> list[Patch]:
         return [self._patch(scene, proposal) for proposal in proposals]
@@ -159,11 +172,9 @@ class Detector:
     def finish(self, scene: Scene, proposals: list[Proposal], outlines: Outlines) -> Detections:
         polygons, scores = outlines * scene.to_original, np.array([proposal.score for proposal in proposals])
         rule = self.preset.merge_lines if self.lines else self.preset.merge_words
-        doubtful = np.array([proposal.is_doubtful for proposal in proposals], bool)
-        if rule is None:
-            polygons, scores = polygons[~doubtful], scores[~doubtful]
-        else:
-            polygons, scores = merge(polygons, scores, rule, doubtful=np.flatnonzero(doubtful).tolist())
+        if rule is not None:
+            doubtful = [index for index, proposal in enumerate(proposals) if proposal.is_doubtful]
+            polygons, scores = merge(polygons, scores, rule, doubtful=doubtful)
         polygons = all_standing(polygons)
         order = reading_order(polygons)
         return Detections(
