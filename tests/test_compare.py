@@ -18,7 +18,7 @@ from lomt_jax.eval.compare.methods import Method, parse_grids
 from lomt_jax.eval.compare.problem import Problem
 from lomt_jax.eval.compare.problems import function_problem
 from lomt_jax.eval.compare.statistics import holm, rank
-from lomt_jax.eval.compare.trials import Runner, runs_at_once
+from lomt_jax.eval.compare.trials import Judge, Runner, runs_at_once
 from lomt_jax.runs.folder import locked
 
 SPHERE = replace(function_problem("sphere", 4), evaluations=400, particles=10)
@@ -118,7 +118,8 @@ def test_each_run_has_its_own_key_and_is_judged_on_its_own_instance_and_seed():
 
     centres, box, swarm = np.arange(3.0), optim.Box(np.zeros(2), 9), optim.random_search(5)
     problem = Problem("own", cost, box, centres, groups=np.arange(3), judge=judge, args_of_seed=np.float32)
-    for seed, (trials, _) in zip((4, 1), Runner(problem, [swarm], 10, 4)(problem, [(swarm, 4), (swarm, 1)])):
+    runner = Runner(problem, [swarm], 10, 4, Judge(problem, 4))
+    for seed, (trials, _) in zip((4, 1), runner(problem, [(swarm, 4), (swarm, 1)])):
         for instance, centre in enumerate(centres):
             key, data = jax.random.fold_in(jax.random.key(seed), instance), (centre, np.float32(seed))
             x = optim.minimize(cost, swarm, box, key=key, evaluations=10, args=data).x

@@ -129,15 +129,6 @@ def _key_data(seed: Array, instance: Array) -> Array:
 _all_key_data = jax.jit(jax.vmap(_key_data))
 
 
-def _first_row(problem: Problem, optimizer: optim.Optimizer) -> tuple:
-    key_data = jax.eval_shape(_key_data, 0, 0)
-    return (
-        jax.tree.map(np.asarray, optimizer),
-        np.zeros(key_data.shape, key_data.dtype),
-        *data_of(problem, 0)[1:],
-    )
-
-
 class Judge:
     """A problem's exact cost of final candidates. All its methods share it, so it is compiled once."""
 
@@ -163,9 +154,9 @@ class Runner:
         per_device: int,
         judge: Judge | None = None,
     ) -> None:
-        """`judge` is the problem's, where another runner has made it."""
+        """`judge` is the problem's, if it has one."""
         self.compile_seconds = 0.0
-        self._judge = judge or (Judge(problem, per_device) if problem.judge else None)
+        self._judge = judge
         self._programs: dict[Hashable, Program] = {}
         self._compiled: set[Hashable] = set()
         # A new function is traced anew, so an edit to anything that the cost calls takes effect.
@@ -211,19 +202,21 @@ class Runner:
         """Of one run, so it depends on neither the batch nor the devices."""
 
         def whole(call: Exact) -> Trials:
-            (optimizer, _, *own), shared, seed = call.tree
+            optimizer, (shared, *own), seed = call.tree
             found = self._run(optimizer, _key_data(seed, seed), shared, *own)
             return found._replace(cost=self._judge.one(shared, found.x, *own)) if self._judge else found
 
         if (structure := structure_of(optimizer)) not in self._programs:
-            call = Exact((_first_row(problem, optimizer), data_of(problem, 0)[0], np.int32(0)))
+            call = Exact((jax.tree.map(np.asarray, optimizer), data_of(problem, 0), np.int32(0)))
             self._programs[structure] = program_of(whole, call)
         return self._programs[structure]
 
     def compile(self, problem: Problem, optimizer: optim.Optimizer) -> None:
         if (structure := structure_of(optimizer)) not in self._compiled:
-            began, shared = time.perf_counter(), devices.replicate(data_of(problem, 0)[0])
-            self._map.compile(shared, devices.stack([_first_row(problem, optimizer)]))
+            began, (shared, *own) = time.perf_counter(), data_of(problem, 0)
+            key = jax.eval_shape(_key_data, 0, 0)
+            row = (optimizer, np.zeros(key.shape, key.dtype), *own)
+            self._map.compile(devices.replicate(shared), devices.stack([row]))
             self.compile_seconds += time.perf_counter() - began
             self._compiled.add(structure)
 
