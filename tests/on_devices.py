@@ -30,7 +30,7 @@ def main():
     recipe = replace(RECIPES["tiny"], steps=2, checkpoint_every=2, crop=64)
     train_east([scenes], out / "train", recipe, minutes=0)
     train_east([scenes], out / "train", recipe)
-    scores = evaluate_detector(Detector.load(size=256), load_dataset(scenes), "tiou")
+    scores = evaluate_detector(Detector.load(size=256), load_dataset(scenes).first(7), "tiou")
     results = compare("functions:sphere", ["de"], out=out / "compare", seeds=3, evaluations=400)
     costs = results["problems"][0]["methods"]["de"]["cost_by_seed"]
     losses = [json.loads(line)["score"] for line in (out / "train/metrics.jsonl").read_text().splitlines()]

@@ -332,14 +332,15 @@ def test_a_bad_option_gets_one_line(lomt, examples, option, value, message):
 
 
 def test_eval_agrees_with_scoring_detects_json(lomt, scenes, tmp_path):
-    (tmp_path / "found.jsonl").write_text(lomt("detect", scenes, "--json").out)
+    own_size = (scenes, "--size", 400, "--json")
+    (tmp_path / "found.jsonl").write_text(lomt("detect", *own_size).out)
     scored = json.loads(lomt("score", scenes, tmp_path / "found.jsonl", "--json").out)
-    (report,) = json.loads(lomt("eval", scenes, "--json", "--gallery", tmp_path).out)["datasets"]
+    (report,) = json.loads(lomt("eval", *own_size, "--gallery", tmp_path).out)["datasets"]
     assert report["hmean"] == scored["hmean"] > 0.7 and (report["unit"], report["protocol"]) == (
         "word",
         "iou",
     )
-    (tmp_path / "read.jsonl").write_text(lomt("read", scenes, "--json").out)
+    (tmp_path / "read.jsonl").write_text(lomt("read", *own_size).out)
     spotted = json.loads(
         lomt("score", scenes, tmp_path / "read.jsonl", "--protocol", "spotting", "--json").out
     )
