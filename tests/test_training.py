@@ -1,7 +1,6 @@
 import json
 import re
 import shutil
-import unicodedata
 from dataclasses import replace
 
 import jax
@@ -15,8 +14,7 @@ from safetensors.numpy import load_file
 from lomt_jax import InputError, Reader, weights
 from lomt_jax.data.datasets import load_dataset
 from lomt_jax.data.labels import Instance
-from lomt_jax.data.lettering import bundled_fonts, chinese_fonts, chinese_phrase, typeset
-from lomt_jax.data.synthetic import render_scene
+from lomt_jax.data.lettering import bundled_fonts, typeset
 from lomt_jax.detect.east.boxes import RotatedBoxes
 from lomt_jax.detect.east.network import East, EastOutput
 from lomt_jax.detect.presets import WORDS
@@ -30,12 +28,10 @@ from lomt_jax.nn.word_net import WordNet
 from lomt_jax.runs.checkpoints import Checkpoints
 from lomt_jax.runs.folder import locked
 from lomt_jax.train.augment import random_crop
-from lomt_jax.train.east import RECIPES, Crops, make_optimizer, starting_network, train_east
+from lomt_jax.train.east import RECIPES, make_optimizer, starting_network, train_east
 from lomt_jax.train.east_targets import east_loss, make_targets
 from lomt_jax.train.imitation import Imitation, inherit
-from lomt_jax.train.pasting import with_words
 from lomt_jax.train.patterns import with_pattern
-from lomt_jax.train.sources import training_scenes
 
 TINY = replace(RECIPES["tiny"], steps=60, checkpoint_every=20, crop=64)
 
@@ -299,49 +295,3 @@ def test_a_pattern_is_painted_beside_the_text_and_never_on_it():
     changed = np.array([with_pattern(np.random.default_rng(k), pixels, [word]) != pixels for k in range(40)])
     assert not changed[:, 48:82, 38:122].any()
     assert changed.any((1, 2, 3)).mean() > 0.8 and changed.mean() < 0.3
-
-
-@pytest.fixture
-def word_crops(tmp_path):
-    """Black bars on white, each of which fills its crop but for a thin margin."""
-    (folder := tmp_path / "crops").mkdir()
-    Image.fromarray(np.pad(np.zeros((28, 116), np.uint8), 2, constant_values=255)).save(folder / "bar.png")
-    (folder / "gt.txt").write_text("bar.png\tbar\n")
-    return folder
-
-
-def test_pasted_words_lie_in_their_labels_and_clear_of_the_scenes_own(word_crops):
-    scene, own = np.full((192, 256, 3), 220, np.uint8), Instance(box_corners(100, 80, 160, 110))
-    grid, pasted = np.mgrid[:192, :256][::-1] + 0.5, 0
-    for seed in range(10):
-        pixels, (_, *words) = with_words(
-            np.random.default_rng(seed), scene, [own], load_dataset(word_crops).samples
-        )
-        inside = shapely.contains_xy(shapely.union_all([shapely.Polygon(w.polygon) for w in words]), *grid)
-        dark, pasted = pixels[..., 0] < 110, pasted + len(words)
-        assert not dark[~inside].any() and dark.sum() >= 0.75 * inside.sum()
-        assert (pixels[80:110, 100:160] == 220).all()
-    assert pasted > 20
-
-
-def test_word_crops_join_the_scenes_but_cannot_replace_them(scenes, word_crops, tmp_path):
-    def masks(*folders):
-        crops = Crops(training_scenes(folders, word_crops=True)[0], replace(TINY, crop=256))
-        return np.array([crops.one(np.random.default_rng(seed))[1].mask for seed in range(20)])
-
-    added = masks(scenes, word_crops) - masks(scenes)
-    assert added.min() == 0 and 0.4 < added.any((1, 2)).mean() < 1
-    with pytest.raises(InputError, match="needs scenes"):
-        train_east([word_crops], tmp_path / "run", TINY)
-
-
-def test_chinese_is_rendered_only_in_a_font_that_has_it(tmp_path):
-    from fontTools.ttLib import TTFont
-
-    font = TTFont(bundled_fonts()[0])
-    for table in font["cmap"].tables:
-        table.cmap |= dict.fromkeys(range(0x4E00, 0xA000), "H") if table.isUnicode() else {}
-    font.save(stand_in := tmp_path / "chinese.ttf")
-    assert chinese_fonts([*bundled_fonts(), stand_in]) == [stand_in]
-    _, phrases = render_scene(0, fonts=[stand_in], word=chinese_phrase, spacing=0.25)
-    assert {unicodedata.name(c)[:3] for phrase in phrases for c in phrase.text} == {"CJK"}

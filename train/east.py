@@ -16,7 +16,7 @@ from jaxtyping import Array
 from lomt_jax import devices, weights
 from lomt_jax.data.images import Pixels
 from lomt_jax.data.labels import Dataset, Instance, Sample
-from lomt_jax.data.lettering import bundled_fonts, chinese_fonts, chinese_phrase
+from lomt_jax.data.lettering import bundled_fonts
 from lomt_jax.data.synthetic import render_scene
 from lomt_jax.detect.detector import Detector
 from lomt_jax.detect.east.closer_look import COMFORTABLE_HEIGHT, MAX_ENLARGEMENT, WORDS_IN_PHOTO
@@ -32,16 +32,12 @@ from lomt_jax.train.east_targets import Targets, east_loss, make_targets
 from lomt_jax.train.imitation import Imitation, inherit
 from lomt_jax.train.loop import Losses, Task, Timetable, fit
 from lomt_jax.train.muon import hold_then_fall, muon
-from lomt_jax.train.pasting import with_words
 from lomt_jax.train.patterns import with_pattern
 from lomt_jax.train.printed import render_print
 from lomt_jax.train.sources import identity_of, training_scenes
 
 PRINT_SHARE, ON_PHOTO_SHARE = 0.55, 0.35  # of the rendered crops
 PATTERNED = 0.6  # crops, for each rendered one
-CHINESE = 1.0  # crops, for each rendered one, if a font has the script
-CHINESE_SPACING = 0.25  # in ems
-PASTED = 0.75  # of the crops, if there are photographed words to paste
 _pixels_of = lru_cache(64)(Sample.pixels)  # a small data set is decoded once
 
 
@@ -127,11 +123,9 @@ class Crops:
     """Draws batches of augmented crops with their targets. Every image is as likely as any other."""
 
     def __init__(self, datasets: Sequence[Dataset], recipe: Recipe, fonts: Sequence[Path] = ()) -> None:
-        self.pool = [(d, sample) for d in datasets if not d.cropped for sample in d.samples]
-        self.words = [sample for d in datasets if d.cropped for sample in d.samples]
+        self.pool = [(dataset, sample) for dataset in datasets for sample in dataset.samples]
         self.has_words = any(dataset.unit == "word" for dataset in datasets)
         self.recipe, self.fonts = recipe, fonts or bundled_fonts()
-        self.chinese = chinese_fonts(fonts)
 
     def __call__(self, rng: np.random.Generator) -> tuple[np.ndarray, Targets]:
         return devices.stack([self.one(rng) for _ in range(self.recipe.batch)])
@@ -145,16 +139,6 @@ class Crops:
         lines_among_words = self.has_words and dataset.unit == "line"
         if dataset.unit == "word" and rng.random() < self.recipe.rendered:
             pixels, instances = self.rendered(rng, (pixels, instances))
-        elif self.chinese and dataset.unit == "word" and rng.random() < CHINESE * self.recipe.rendered:
-            pixels, instances = render_scene(
-                rng,
-                fonts=self.chinese,
-                background=(pixels, instances),
-                word=chinese_phrase,
-                spacing=CHINESE_SPACING,
-            )
-        elif self.words and dataset.unit == "word" and rng.random() < PASTED:
-            pixels, instances = with_words(rng, pixels, instances, self.words)
         # A recipe that renders nothing makes no draw here, so patterns do not change its crops.
         if self.recipe.rendered and rng.random() < PATTERNED * self.recipe.rendered:
             pixels = with_pattern(rng, pixels, instances)
@@ -199,7 +183,7 @@ def train_east(
         raise InputError(
             f"the crop must be a multiple of 32, and the batch of {jax.device_count()} (the devices)"
         )
-    datasets, validation = training_scenes(data, word_crops=True)
+    datasets, validation = training_scenes(data)
     crops = Crops(datasets, recipe, fonts)
 
     def validate(network: East) -> dict[str, float]:

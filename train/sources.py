@@ -38,14 +38,12 @@ def identity_of(datasets: Sequence[Dataset], fonts: Sequence[Path] | None = None
     return settings if fonts is None else settings | {"fonts": len(fonts), "the fonts": contents(fonts)}
 
 
-def training_scenes(
-    paths: Sequence[Path], need_images: bool = True, *, word_crops: bool = False
-) -> tuple[list[Dataset], Dataset]:
-    """Each data set's training part, and the first one's validation part. Later ones may be `word_crops`."""
+def training_scenes(paths: Sequence[Path], need_images: bool = True) -> tuple[list[Dataset], Dataset]:
+    """Each data set's training part, and the first one's validation part."""
     if not paths:
         raise InputError("name at least one data set with --data")
     datasets = [training_part(path, need_images) for path in paths]
     for path, dataset in zip(paths, datasets):
-        if dataset.cropped and not (word_crops and dataset.unit == "word" and dataset is not datasets[0]):
+        if dataset.cropped:
             raise InputError(f"{path}: holds crops, which train a reader; this needs scenes with polygons")
     return datasets, load_dataset(paths[0], "validation", need_images=need_images)

@@ -18,8 +18,6 @@ _BASELINE = 50
 _MARGIN = 20
 _VOWELS = "aaaeeeeiiiooouy"
 _CONSONANTS = "bbcccdddffgghhhjkklllmmnnnnppqrrrrssssttttvwwxz"
-# GB 2312's first level, whose rows of 94 begin at B0 A1: the 3,755 characters of everyday use.
-_CHINESE = bytes(code for k in range(3755) for code in (0xB0 + k // 94, 0xA1 + k % 94)).decode("gb2312")
 
 
 @cache
@@ -75,17 +73,6 @@ def random_word(rng: np.random.Generator, vocabulary: Sequence[str] = ()) -> str
         ]
         word = "".join(pick(rng, pool) for pool in pools)
     return (word.upper(), word.upper(), word.capitalize(), word.lower())[rng.integers(4)]
-
-
-def chinese_fonts(fonts: Sequence[Path]) -> list[Path]:
-    """Those that have nearly all of the common characters."""
-    from matplotlib.ft2font import FT2Font
-
-    return [path for path in fonts if all(map(FT2Font(str(path)).get_char_index, map(ord, _CHINESE[::40])))]
-
-
-def chinese_phrase(rng: np.random.Generator) -> str:
-    return "".join(pick(rng, _CHINESE) for _ in range(rng.integers(2, 7)))
 
 
 @lru_cache(maxsize=300_000)

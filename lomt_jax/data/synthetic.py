@@ -1,6 +1,6 @@
 """Seeded scenes of curved text, with exact polygons, character boxes and transcriptions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,15 +12,13 @@ from PIL import Image
 
 from lomt_jax.data.images import Pixels, save_png
 from lomt_jax.data.labels import Instance
-from lomt_jax.data.lettering import FONT_SIZE, Line, bundled_fonts, pick, random_word, typeset
+from lomt_jax.data.lettering import FONT_SIZE, LINE_HEIGHT, Line, bundled_fonts, pick, random_word, typeset
 from lomt_jax.geometry.polygons import box_corners, rotation
 from lomt_jax.runs.files import write_whole
 
 Points = Float[np.ndarray, "*points 2"]
-Size = tuple[float, ...]  # the width and height of a line as it is set straight
 # Room between the ink and its label, in pixels of the typeset line, as real labels leave.
 PADDING = 3
-MAX_SPACING = 0.8  # in ems; any wider, and a word's characters would be words
 
 
 @dataclass(frozen=True)
@@ -35,40 +33,18 @@ class Arc:
     def _bend(self) -> float:
         return self.curvature or 1e-7
 
-    def to_image(self, points: Points, size: Size) -> Points:
-        along, down = np.moveaxis((points - np.divide(size, 2)) * self.height / FONT_SIZE, -1, 0)
+    def to_image(self, points: Points, line: Line) -> Points:
+        middle = np.array(line.ink.shape[::-1]) / 2
+        along, down = np.moveaxis((points - middle) * self.height / FONT_SIZE, -1, 0)
         radius, turn = 1 / self._bend(), along * self._bend()
         local = np.stack([(radius - down) * np.sin(turn), radius - (radius - down) * np.cos(turn)], -1)
         return local @ rotation(self.angle) + self.centre
 
-    def to_line(self, points: Points, size: Size) -> Points:
+    def to_line(self, points: Points, line: Line) -> Points:
         x, y = np.moveaxis((points - self.centre) @ rotation(self.angle).T, -1, 0)
         bend = self._bend()
         along, down = np.arctan2(x * bend, 1 - y * bend) / bend, (1 - np.hypot(x * bend, 1 - y * bend)) / bend
-        return np.stack([along, down], -1) * FONT_SIZE / self.height + np.divide(size, 2)
-
-    def outline(self, left: float, top: float, right: float, bottom: float, size: Size) -> Points:
-        """Where a box of the straight line lies."""
-        along = np.linspace(left, right, 13 if self.curvature else 2)
-        corners = np.stack([np.r_[along, along[::-1]], np.repeat([top, bottom], len(along))], -1)
-        return self.to_image(corners, size)
-
-    def warp(
-        self, size: Size, canvas: Size
-    ) -> tuple[tuple[slice, slice], Callable[[np.ndarray], np.ndarray]]:
-        """The window of the canvas that the line covers, and what bends a picture of the line into it."""
-        edges = np.stack(np.meshgrid(np.linspace(0, size[0], 32), [0, size[1]]), -1).reshape(-1, 2)
-        border, last = self.to_image(edges, size), np.subtract(canvas, 1)
-        left, top = border.min(0).clip(0, last).astype(int)
-        right, bottom = border.max(0).clip(0, last).astype(int) + 1
-        pixels = np.stack(np.meshgrid(np.arange(left, right), np.arange(top, bottom)), -1) + 0.5
-        x, y = np.moveaxis((self.to_line(pixels, size) - 0.5).astype(np.float32), -1, 0)
-
-        def bent(straight: np.ndarray) -> np.ndarray:
-            blur = max(0.35 * FONT_SIZE / self.height, 0.1)  # against aliasing
-            return cv2.remap(cv2.GaussianBlur(straight, (0, 0), blur), x, y, cv2.INTER_LINEAR)
-
-        return np.s_[top:bottom, left:right], bent
+        return np.stack([along, down], -1) * FONT_SIZE / self.height + np.array(line.ink.shape[::-1]) / 2
 
     def below(self, distance: float) -> Arc:
         """The parallel arc on which the next line of a paragraph lies."""
@@ -79,19 +55,32 @@ class Arc:
 
 
 def label_words(text: str, line: Line, arc: Arc) -> list[Instance]:
-    instances, start, size = [], 0, line.ink.shape[::-1]
+    instances, start = [], 0
     for word in text.split(" "):
         boxes = line.boxes[start : start + len(word)]
         start += len(word) + 1
         (left, top), (right, bottom) = boxes[:, :2].min(0) - PADDING, boxes[:, 2:].max(0) + PADDING
-        characters = arc.to_image(np.stack([box_corners(*box) for box in boxes]), size)
-        instances.append(Instance(arc.outline(left, top, right, bottom, size), word, characters=characters))
+        along = np.linspace(left, right, 13 if arc.curvature else 2)
+        outline = np.stack([np.r_[along, along[::-1]], np.repeat([top, bottom], len(along))], -1)
+        characters = np.stack([box_corners(*box) for box in boxes])
+        instances.append(
+            Instance(arc.to_image(outline, line), word, characters=arc.to_image(characters, line))
+        )
     return instances
 
 
 def paint(canvas: np.ndarray, line: Line, arc: Arc, colour: Sequence[float] | np.ndarray) -> None:
-    window, bent = arc.warp(line.ink.shape[::-1], canvas.shape[1::-1])
-    alpha, region = bent(line.ink)[..., None] / np.float32(255), canvas[window]
+    along = np.linspace(0, line.ink.shape[1], 32)
+    border = arc.to_image(np.stack(np.meshgrid(along, [0, LINE_HEIGHT]), -1).reshape(-1, 2), line)
+    left, top = np.maximum(border.min(0), 0).astype(int)
+    right, bottom = np.minimum(border.max(0) + 1, canvas.shape[1::-1]).astype(int)
+    if right <= left or bottom <= top:
+        return
+    pixels = np.stack(np.meshgrid(np.arange(left, right), np.arange(top, bottom)), -1) + 0.5
+    ink = cv2.GaussianBlur(line.ink, (0, 0), max(0.35 * FONT_SIZE / arc.height, 0.1))  # against aliasing
+    source = (arc.to_line(pixels, line) - 0.5).astype(np.float32)
+    alpha = cv2.remap(ink, source[..., 0], source[..., 1], cv2.INTER_LINEAR)[..., None] / np.float32(255)
+    region = canvas[top:bottom, left:right]
     region[:] = region + alpha * (np.asarray(colour, np.float32) - region)
 
 
@@ -131,8 +120,6 @@ def render_scene(
     blocks: int = 6,
     fonts: Sequence[Path] = (),
     background: tuple[Pixels, list[Instance]] | None = None,
-    word: Callable[[np.random.Generator], str] = random_word,
-    spacing: float = 0.08,  # the mean extra room between a heading's characters, in ems
 ) -> tuple[Pixels, list[Instance]]:
     """Up to `blocks` headings and paragraphs, on a made-up ground or clear of a photo's own labels."""
     rng = np.random.default_rng(seed)
@@ -144,7 +131,7 @@ def render_scene(
     for _ in range(blocks):
         font, paragraph = pick(rng, fonts), rng.random() < 0.35
         size = rng.uniform(11, 24) if paragraph else np.exp(rng.uniform(np.log(16), np.log(70)))
-        tracking = 0.0 if paragraph else min(rng.exponential(spacing), MAX_SPACING)
+        tracking = 0.0 if paragraph else rng.exponential(0.08)
         angle = (
             rng.uniform(-np.pi, np.pi) if rng.random() < 0.15 else rng.normal(0, 0.03 if paragraph else 0.3)
         )
@@ -153,7 +140,7 @@ def render_scene(
         around = canvas[max(int(y - size), 0) : int(y + size), max(int(x - size), 0) : int(x + size)]
         colour, block = contrasting_colour(rng, around.mean()), []
         for row in range(rng.integers(3, 10) if paragraph else rng.integers(1, 3)):
-            words = [word(rng) for _ in range(rng.integers(2, 6) if paragraph else rng.integers(1, 3))]
+            words = [random_word(rng) for _ in range(rng.integers(2, 6) if paragraph else rng.integers(1, 3))]
             text = " ".join(words).lower() if paragraph else " ".join(words)
             line = typeset(text, font, tracking)
             length = line.ink.shape[1] * size / FONT_SIZE
